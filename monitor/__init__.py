@@ -1,0 +1,1 @@
+"""Multivariate monitoring of batch and continuous plant units."""

@@ -1,0 +1,1 @@
+"""Running batches, watched with multiway PCA."""

@@ -1,0 +1,1 @@
+"""Continuous units, watched with kernel CCA."""

@@ -1,0 +1,1 @@
+"""Recordings, bus messages, scores and model files."""

@@ -1,0 +1,83 @@
+"""Recurrences over many sequences at once.
+
+A block's n rows are laid out as U runs: the rows of one run are adjacent and in order. What a
+run brings from earlier blocks is `carried`, with one row per run.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.arrays import Bools, Floats, Ints
+
+Scalar = TypeVar("Scalar", bound=np.generic)
+
+
+class Runs:
+    def __init__(self, lengths: Ints) -> None:
+        """Every length is at least 1."""
+        self.lengths = lengths
+        self.last = np.cumsum(lengths) - 1
+        self.first = self.last - lengths + 1
+        self.rows = int(self.last[-1]) + 1 if len(lengths) else 0
+
+    @classmethod
+    def starting(cls, starts: Bools) -> "Runs":
+        """Runs that begin at the marked rows, the first row among them."""
+        return cls(np.diff(np.flatnonzero(starts), append=len(starts)))
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    @cached_property
+    def run(self) -> Ints:
+        """The run of each row, (n,)."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    @cached_property
+    def rank(self) -> Ints:
+        """The place of each row in its run, from 0, (n,)."""
+        return np.arange(self.rows) - self.first[self.run]
+
+    def waves(self) -> Iterator[tuple[Ints, Ints]]:
+        """For k = 0, 1, ...: the runs that have a k-th row, and those rows."""
+        alive = np.arange(len(self))
+        done = 0
+        for length in np.unique(self.lengths).tolist():
+            first = self.first[alive]
+            for rank in range(done, length):
+                yield alive, first + rank
+            alive, done = alive[self.lengths[alive] > length], length
+
+    def shift(self, values: NDArray[Scalar], carried: NDArray[Scalar]) -> NDArray[Scalar]:
+        """Each row's predecessor in its run."""
+        previous = np.empty_like(values)
+        previous[1:] = values[:-1]
+        previous[self.first] = carried
+        return previous
+
+    def count(self, add: Bools, reset: Bools, carried: Ints) -> Ints:
+        """How many rows had `add` since the last `reset`; 0 on a reset. (n,) or (n, columns)."""
+        total = np.cumsum(add, axis=0)
+        # The offset makes each run's bases exceed all earlier ones, so one scan serves every run.
+        offset = (self.run + 1 << 40).reshape(-1, *[1] * (add.ndim - 1))
+        total += offset
+        base = total * reset
+        opening = total[self.first] - add[self.first] - carried
+        base[self.first] = np.maximum(base[self.first], opening)
+        total -= np.maximum.accumulate(base, axis=0)
+        return total
+
+    def hold(self, values: Floats, carried: Floats) -> Floats:
+        """Each NaN replaced by the last value before it in its run. (n, columns)."""
+        missing = np.isnan(values)
+        if not missing.any():
+            return values
+        filled = values.copy()
+        filled[self.first] = np.where(missing[self.first], carried, values[self.first])
+        missing[self.first] = False
+        source = np.maximum.accumulate(np.arange(self.rows)[:, None] * ~missing, axis=0)
+        return np.take_along_axis(filled, source, axis=0)
