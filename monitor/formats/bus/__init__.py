@@ -1,0 +1,1 @@
+"""The parts of `formats.messages`: bus records in, readings and samples out."""

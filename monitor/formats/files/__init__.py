@@ -1,0 +1,1 @@
+"""The parts of `formats.recordings`: files in, tables and samples out."""
