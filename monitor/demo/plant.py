@@ -4,8 +4,9 @@ A fault changes the physics and not the random numbers, so a faulty run equals t
 the same seed up to the fault's onset. `Samples.labels` names the fault while it acts.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
+from itertools import chain, islice
 from math import exp
 from typing import Literal
 
@@ -54,7 +55,7 @@ CONTINUOUS_TAGS = tuple(_CONTINUOUS_SENSORS)
 BATCH_TAGS = tuple(_BATCH_SENSORS)
 
 _SETTLING = 100  # samples run and dropped, so that a recording starts in steady operation
-_TURNAROUND = 10  # periods between batches
+TURNAROUND = 10  # periods between batches
 
 
 def continuous(
@@ -67,32 +68,39 @@ def continuous(
     unit: str = "cstr-1",
     start: int = START,
 ) -> Samples:
-    """A cooled, stirred reactor under temperature control, with a fault on rows [onset, until).
+    """A recording of the stirred reactor, with a fault on rows [onset, until)."""
+    faults: list[str] = [NORMAL] * count
+    if fault:
+        faults[onset:until] = [fault] * len(faults[onset:until])
+    return Samples(
+        tags=CONTINUOUS_TAGS,
+        units=[unit] * count,
+        times=start + PERIOD * np.arange(count),
+        values=np.array(list(stirred_reactor(faults, seed))),
+        labels=list(faults),
+    )
+
+
+def stirred_reactor(faults: Iterable[str], seed: int) -> Iterator[Floats]:
+    """The readings of a cooled reactor under temperature control, one row per item of `faults`.
 
     The KPI is the reactant left in the product. `rich_feed` raises it. `fouling` of the cooler
     does not, because the controller makes up for it with more coolant.
     """
     rng = np.random.default_rng(seed)
-    shocks = rng.standard_normal((_SETTLING + count, 5 + len(CONTINUOUS_TAGS)))
-    faults: list[str] = [NORMAL] * count
-    if fault:
-        faults[onset:until] = [fault] * len(faults[onset:until])
-    truth = np.array(list(_stirred_reactor(shocks[:, :5], [NORMAL] * _SETTLING + faults)))
-    values = truth + shocks[:, 5:] * list(_CONTINUOUS_SENSORS.values())
-    return Samples(
-        tags=CONTINUOUS_TAGS,
-        units=[unit] * count,
-        times=start + PERIOD * np.arange(count),
-        values=values[_SETTLING:],
-        labels=list(faults),
-    )
+    noise = np.array(list(_CONTINUOUS_SENSORS.values()))
+    truth = _stirred_physics(chain([NORMAL] * _SETTLING, faults), rng)
+    readings = (row + noise * rng.standard_normal(len(noise)) for row in truth)
+    return islice(readings, _SETTLING, None)
 
 
-def _stirred_reactor(shocks: Floats, faults: list[str]) -> Iterator[tuple[float, ...]]:
+def _stirred_physics(
+    faults: Iterable[str], rng: np.random.Generator
+) -> Iterator[tuple[float, ...]]:
     drift = np.zeros(5)  # slow disturbances, each of unit variance
     residual, temperature, integral, richness, cleanness = 0.1, 85.0, 50.0, 1.0, 1.0
-    for shock, fault in zip(shocks, faults, strict=True):
-        drift = 0.9 * drift + 0.436 * shock
+    for fault in faults:
+        drift = 0.9 * drift + 0.436 * rng.standard_normal(5)
         flow, strength, feed_temperature, coolant_in, setpoint = (
             (1.0, 1.0, 40.0, 25.0, 85.0) + drift * (0.03, 0.02, 1.0, 0.8, 0.8)
         ).tolist()
@@ -101,7 +109,7 @@ def _stirred_reactor(shocks: Floats, faults: list[str]) -> Iterator[tuple[float,
         strength *= richness
 
         error = temperature - setpoint
-        integral += 1.0 * error
+        integral += error
         valve = min(max(integral + 2.5 * error, 1.0), 100.0)
         cooling = cleanness * (valve / 50) ** 0.8
         rate = 9 * exp(4000 * (1 / 358.15 - 1 / (temperature + 273.15)))  # Arrhenius
@@ -152,7 +160,7 @@ def batches(
         ids += [f"B{number:04}"] * len(steps)
         phases += [phase for phase, _ in steps]
         labels += [fault if fault and row >= onset else NORMAL for row in range(len(steps))]
-        start += PERIOD * (len(steps) + _TURNAROUND)
+        start += PERIOD * (len(steps) + TURNAROUND)
     ends = np.zeros(len(ids), dtype=bool)
     ends[np.cumsum([len(batch) for batch in times]) - 1] = True
     return Samples(
