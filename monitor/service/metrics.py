@@ -1,5 +1,6 @@
 """The text of /metrics, built from a snapshot at scrape time. These are the worker's own."""
 
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from monitor.service.unit_metrics import unit_metrics
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 _PROCESS = ProcessCollector(namespace="monitor", registry=None)
+_STARTED = time.monotonic()
 
 
 def render_metrics(snapshot: Snapshot) -> bytes:
@@ -48,6 +50,7 @@ class _WorkerCollector:
         units = sum(len(watched.overview.units) for watched in snapshot.watched)
         for name, meaning, value in (
             ("ready", "1 while the worker is ready.", status.not_ready is None),
+            ("uptime_seconds", "Time since the worker started.", time.monotonic() - _STARTED),
             ("reload_ok", "0 if the latest reload was refused.", status.reload_ok),
             ("units", "Units on this worker.", units),
             ("partitions", "Partitions of the samples topic.", status.partitions),

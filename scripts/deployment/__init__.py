@@ -1,0 +1,1 @@
+"""The source of the alert rules and dashboards in deploy/."""
