@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Kind = Literal["kpi_related", "kpi_unrelated", "batch", "data"]
+EndedBy = Literal["end_marker", "next_batch", "abandoned"]
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class BatchSummary:
     batch: str
     start: str
     time: str  # of the last sample
-    ended_by: Literal["end_marker", "next_batch", "model_removed"]
+    ended_by: EndedBy
     samples: int
     verdict: Literal["normal", "abnormal", "unscored"]
     first_alarm: str | None

@@ -1,7 +1,8 @@
 """Sensor samples, in columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -28,6 +29,31 @@ class Samples:
 
     def __len__(self) -> int:
         return len(self.units)
+
+    @classmethod
+    def join(cls, blocks: Sequence[Self]) -> Self:
+        """One or more blocks with the same tags, end to end."""
+
+        def chain(name: str) -> Any:
+            columns = [getattr(block, name) for block in blocks]
+            if all(column is None for column in columns):
+                return None
+            joined: list[object] = []
+            for block, column in zip(blocks, columns, strict=True):
+                joined += [None] * len(block) if column is None else list(column)
+            return joined
+
+        ends = chain("ends")
+        return cls(
+            blocks[0].tags,
+            chain("units"),
+            np.concatenate([block.times for block in blocks]),
+            np.concatenate([block.values for block in blocks]),
+            chain("batches"),
+            chain("phases"),
+            None if ends is None else np.array(ends, dtype=bool),
+            chain("labels"),
+        )
 
     def take(self, rows: Ints) -> Self:
         """The given rows, in the given order."""

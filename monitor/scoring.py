@@ -45,6 +45,7 @@ class Reason(IntEnum):
     batch_ended = 10
     batch_too_long = 11
     too_many_units = 12
+    restored = 13  # only in views: no sample has come since the state was restored
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,12 @@ class Runs:
         """The place of each row in its run, from 0, (n,)."""
         return np.arange(self.rows) - self.first[self.run]
 
+    def subset(self, keep: Bools) -> tuple["Runs", Ints]:
+        """The runs of the kept rows alone, and which of these runs they were."""
+        lengths = np.bincount(self.run[keep], minlength=len(self))
+        kept = np.flatnonzero(lengths)
+        return Runs(lengths[kept]), kept
+
     def waves(self) -> Iterator[tuple[Ints, Ints]]:
         """For k = 0, 1, ...: the runs that have a k-th row, and those rows."""
         alive = np.arange(len(self))

@@ -1,0 +1,76 @@
+"""What an alarm says about its cause."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitor.arrays import Ints
+from monitor.engine.block import Block
+from monitor.engine.routes import Route
+from monitor.events import Contributor
+from monitor.scoring import Scores
+from monitor.times import iso
+
+MOST_CONTRIBUTORS = 5
+LEAST_SHARE = 0.03
+
+
+@dataclass(frozen=True)
+class Finding:
+    statistic: str
+    value: float | None
+    limit: float | None
+    contributors: tuple[Contributor, ...]
+    message: str
+
+
+def rounded(number: float, digits: int = 7) -> float | None:
+    """A number for an event. Its last digits depend on the size of the block, so they are cut."""
+    return float(f"{number:.{digits}g}") if math.isfinite(number) else None
+
+
+def diagnose(route: Route, block: Block, scores: Scores, rows: Ints) -> dict[int, Finding]:
+    """The statistic and the top tags behind each of some abnormal rows."""
+    if not len(rows):
+        return {}
+    model = route.model
+    explanation = model.explain(scores.evidence[rows])
+    shares = explanation.share.round(3)
+    ranked = np.argsort(-shares, axis=1, kind="stable")[:, :MOST_CONTRIBUTORS].tolist()
+
+    def since(index: int, row: int, tag: int) -> str | None:
+        periods = np.nan if explanation.since is None else explanation.since[index, tag]
+        if not np.isfinite(periods):
+            return None
+        return iso(block.times[row] - round(periods) * (route.period or block.elapsed[row]))
+
+    findings = {}
+    for index, row in enumerate(rows.tolist()):
+        least = min(LEAST_SHARE, shares[index].max())
+        contributors = tuple(
+            Contributor(
+                model.tags[tag],
+                float(shares[index, tag]),
+                rounded(block.values[row, tag]),
+                rounded(explanation.expected[index, tag]),
+                since(index, row, tag),
+            )
+            for tag in ranked[index]
+            if shares[index, tag] >= least > 0
+        )
+        cause = scores.cause[row]
+        statistic = model.statistics[cause]
+        value, limit = rounded(scores.values[row, cause]), rounded(scores.limits[row, cause])
+        message = _sentence(statistic, contributors)
+        findings[row] = Finding(statistic, value, limit, contributors, message)
+    return findings
+
+
+def _sentence(statistic: str, contributors: tuple[Contributor, ...]) -> str:
+    if not contributors:
+        return f"{statistic} is over its limit"
+    top = contributors[0]
+    if top.value is None or top.expected is None:
+        return f"{statistic} is over its limit, mostly through {top.tag}"
+    return f"{top.tag} reads {top.value:.5g} where {top.expected:.5g} is expected"
