@@ -1,0 +1,106 @@
+"""The errors of every kind of forecast, measured on held-out batches."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtri, fdtri, stdtrit
+
+from monitor.arrays import Floats
+from monitor.batch.outlook import Courses, Qualities
+from monitor.batch.training import bridge, mean_by_position, smooth
+from monitor.batch.trial import Trial
+
+QUARTERS = (0.25, 0.5, 0.75)  # the points of a batch at which forecasts are checked
+_ORIGINS = (0.05, 0.15, 0.3, 0.5, 0.75)  # and those from which tags are forecast
+
+
+@dataclass(frozen=True)
+class QualityCheck:
+    """Held-out figures for Q qualities, at each of QUARTERS and at the end."""
+
+    known: Floats  # (Q,) batches with a result
+    spread: Floats  # (Q,) of the results
+    error: Floats  # (4, Q) root mean square
+    coverage: Floats  # (Q,)
+
+
+def in_control_size(components: int) -> float:
+    return float(chdtri(components, 0.05))
+
+
+def score_covariance(trial: Trial, isotropic: bool) -> tuple[Floats | None, Floats]:
+    """The covariance of the forecast by position, unless isotropic, and its coverage at QUARTERS."""
+    projection, a, count = trial.projection, trial.projection.components, len(trial.batches)
+    scores = trial.forecast[:, :a]
+    errors = scores[trial.batches.runs.last, None] - scores[trial.arrivals]
+    total = np.einsum("ika,ikb->kab", errors, errors)
+    tiny = 1e-12 * np.diag(projection.variances)
+
+    def widened(total: Floats, count: int) -> Floats:
+        """Chi-squared on this covariance is Hotelling's region for one more batch."""
+        freedom = count - a + 1
+        factor = a * float(fdtri(a, freedom, 0.95)) / freedom / in_control_size(a)
+        return factor * total + tiny
+
+    at = [int(share * trial.alignment.positions) for share in QUARTERS]
+    missed = errors[:, at, :, None]
+    if isotropic:
+        seen = np.einsum("kja,kjb->kab", projection.loadings, projection.loadings).cumsum(axis=0)
+        claimed = projection.isotropic_covariance(seen[at]) + tiny
+    else:
+        claimed = widened(total[at] - missed * missed.swapaxes(2, 3), count - 1)
+    distance = (missed * np.linalg.solve(claimed, missed)).sum(axis=(2, 3))
+    return None if isotropic else widened(total, count), (distance <= in_control_size(a)).mean(
+        axis=0
+    )
+
+
+def fit_qualities(
+    trial: Trial, names: tuple[str, ...], results: Floats
+) -> tuple[Qualities, QualityCheck]:
+    """`results` are (I, Q), with NaN where a batch has none."""
+    known = ~np.isnan(results)
+    count, positions = known.sum(axis=0), trial.alignment.positions
+    mean = np.nansum(results, axis=0) / count
+    truth = np.nan_to_num(results - mean)[:, None]
+    forecast = trial.forecast[:, trial.projection.components :][trial.arrivals] - mean
+    forecast *= known[:, None]
+
+    # An early forecast extrapolates, so it is shrunk by as much as the other batches call for.
+    reach = positions // 50
+    cross, power = smooth(forecast * truth, reach), smooth(forecast**2, reach)
+    gain = np.clip(cross.sum(axis=0) / (power.sum(axis=0) + 1e-300), 0, 1)
+    own_gain = np.clip((cross.sum(axis=0) - cross) / (power.sum(axis=0) - power + 1e-300), 0, 1)
+    squares = (truth - own_gain * forecast) ** 2
+    total = squares.sum(axis=0)
+    spread = np.sqrt((truth[:, 0] ** 2).sum(axis=0) / (count - 1))
+    student = stdtrit(count - 1, 0.975)
+
+    at = [int(share * positions) for share in QUARTERS] + [positions - 1]
+    inside = squares[:, at] <= student**2 * (total[at] - squares[:, at]) / (count - 2)
+    coverage = (inside & known[:, None]).sum(axis=(0, 1)) / (len(at) * count)
+    return (
+        Qualities(names, mean, gain, student * np.sqrt(total / (count - 1)), student * spread),
+        QualityCheck(count, spread, np.sqrt(total[at] / count), coverage),
+    )
+
+
+def fit_courses(trial: Trial) -> Courses:
+    positions = trial.alignment.positions
+    origins = np.unique([-1, *(int(share * positions) for share in _ORIGINS)])
+    student = float(stdtrit(len(trial.batches) - 1, 0.975))
+    margins, errors = [], np.empty_like(trial.cells)
+    for origin in origins:
+        for fold, model in trial.folds:
+            latent = trial.latent[trial.arrivals[fold, origin]] * (origin >= 0)
+            expected = np.moveaxis(model.loadings @ latent.T, 2, 0) * model.scale + model.mean
+            errors[fold] = trial.cells[fold] - expected
+        margins.append(student * np.maximum(np.sqrt(mean_by_position(errors**2)), trial.floor))
+
+    # Left in `errors` are the residuals from the latest origin, which are much like live ones.
+    power = np.zeros((positions + 1, errors.shape[2]))
+    for batch in errors:
+        power += np.abs(np.fft.rfft(np.nan_to_num(batch / margins[-1]), 2 * positions, axis=0)) ** 2
+    covariance = np.fft.irfft(power, axis=0)[:positions]
+    persistence = np.minimum.accumulate(np.clip(covariance / (covariance[0] + 1e-300), 0, 1))
+    return Courses(origins, np.array(margins), persistence)
