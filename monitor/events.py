@@ -42,6 +42,7 @@ class BatchSummary:
     time: str  # of the last sample
     ended_by: EndedBy
     samples: int
+    scored: int
     verdict: Literal["normal", "abnormal", "unscored"]
     first_alarm: str | None
     scores: tuple[float | None, ...]

@@ -46,10 +46,9 @@ def load(args: Namespace, kpis: Sequence[str] = (), batch: bool = False) -> Hist
     tags, ignore = args.tags, args.ignore or []
     only_condition = False  # the running tag is read, but is not for the model
     if running:
-        spelled = Spellings([*(tags or []), *kpis]).find(running.tag)
-        if tags and not spelled:
+        if tags and not _spelled(running.tag, [*tags, *kpis]):
             tags, only_condition = [*tags, running.tag], True
-        if ignored := Spellings(ignore).find(running.tag):
+        if ignored := _spelled(running.tag, ignore):
             ignore, only_condition = [tag for tag in ignore if tag != ignored], True
 
     with progress_bar() as progress:
@@ -71,7 +70,7 @@ def load(args: Namespace, kpis: Sequence[str] = (), batch: bool = False) -> Hist
 
 def finish(args: Namespace, model: ContinuousModel | BatchModel, history: History) -> None:
     running = _running(args)
-    if running and (tag := Spellings([*model.tags, *model.constants]).find(running.tag)):
+    if running and (tag := _spelled(running.tag, [*model.tags, *model.constants])):
         running = replace(running, tag=tag)
     fitted = Fitted.of(model, history, [path.name for path in args.data], running)
     save_model(fitted, args.output)
@@ -86,6 +85,11 @@ def finish(args: Namespace, model: ContinuousModel | BatchModel, history: Histor
 
 def _running(args: Namespace) -> Running | None:
     return Running.parse(args.running) if args.running else None
+
+
+def _spelled(tag: str, tags: Sequence[str]) -> str | None:
+    index = Spellings(tags).find(tag)
+    return None if index is None else tags[index]
 
 
 def _in_window(history: History, args: Namespace, batch: bool) -> History:
@@ -111,7 +115,7 @@ def _in_window(history: History, args: Namespace, batch: bool) -> History:
 
 def _while_running(history: History, running: Running, only_condition: bool) -> History:
     samples = history.samples
-    tag = Spellings(samples.tags).find(running.tag)
+    tag = _spelled(running.tag, samples.tags)
     if tag is None:
         raise InputError(f"--running: the data have no tag {running.tag!r}")
     runs = Runs.starting(np.isinf(history.steps()))

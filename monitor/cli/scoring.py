@@ -54,13 +54,13 @@ class Scoring:
         given = {name: getattr(args, name) for name in ("running", "on_delay", "off_delay")}
         settings = ModelSettings(file=args.model, **{k: v for k, v in given.items() if v})
         self.route = Route(args.model.stem, load_model(args.model), settings)
+        self.engine = Engine(Routes([self.route]), max_units=sys.maxsize)
         self._args = args
         self._unscored = Counter[int]()
         self._read: tuple[Section, ...] = ()
 
     def __iter__(self) -> Iterator[Result]:
         route = self.route
-        engine = Engine(Routes([route]), max_units=sys.maxsize)
         with progress_bar() as progress:
             recordings = Recordings(
                 self._args.data,
@@ -72,7 +72,7 @@ class Scoring:
                 progress=progress,
             )
             for samples in recordings:
-                result = engine.process(route, samples)
+                result = self.engine.process(route, samples)
                 self._unscored.update(dict(enumerate(np.bincount(result.reason).tolist())))
                 yield result
         self._read = tuple(recordings.summary())

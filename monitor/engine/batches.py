@@ -22,6 +22,7 @@ class Batch:
     end: int  # the time of its latest sample
     unannounced: bool  # it may have begun before anyone listened
     first_alarm: str | None = None
+    scored: int = 0
     buffer: bytearray = field(default_factory=bytearray)  # rows as `pack` makes them
     phases: list[str | None] = field(default_factory=list)  # one per row of the buffer
     saved_rows: int = 0

@@ -25,7 +25,6 @@ OFF_PERIOD_SAMPLES = 8  # jitter and lost samples seldom err the same way this o
 @dataclass(frozen=True)
 class Check:
     bad: Bools  # (n,)
-    good: Bools  # (n,); a sample that is neither says nothing
     describe: Callable[[int], Finding]  # a bad row
 
 
@@ -59,7 +58,7 @@ def _too_few_tags(route: Route, block: Block, scores: Scores) -> Check:
         return Finding("too_few_tags", float(len(missing)), None, contributors, message)
 
     bad = scores.reason == Reason.too_few_tags
-    return Check(bad, ~bad, describe)
+    return Check(bad, describe)
 
 
 def _frozen_tag(route: Route, block: Block) -> Check:
@@ -84,8 +83,8 @@ def _frozen_tag(route: Route, block: Block) -> Check:
         message = f"{contributors[0].tag} has not changed for {count:.0f} samples"
         return Finding("frozen_tag", count, limit, contributors, message)
 
-    bad = (repeats >= limits).any(axis=1)
-    return Check(bad, ~bad, describe)
+    bad = np.logical_or.reduce(repeats >= limits, axis=1)
+    return Check(bad, describe)
 
 
 def _constant_moved(route: Route, block: Block) -> Check:
@@ -102,8 +101,8 @@ def _constant_moved(route: Route, block: Block) -> Check:
         contributors = _equal_shares(found)
         return Finding("constant_moved", rounded(value), rounded(expected), contributors, message)
 
-    bad = moved.any(axis=1)
-    return Check(bad, ~bad, describe)
+    bad = np.logical_or.reduce(moved, axis=1)
+    return Check(bad, describe)
 
 
 def _period(route: Route, block: Block) -> Check:
@@ -120,8 +119,8 @@ def _period(route: Route, block: Block) -> Check:
         message = f"samples come every {duration(live)}; the model's period is {duration(period)}"
         return Finding("period", live / SECOND, period / SECOND, (), message)
 
-    bad = (in_a_row >= OFF_PERIOD_SAMPLES).any(axis=1)
-    return Check(bad, ~bad, describe)
+    bad = in_a_row.max(axis=1) >= OFF_PERIOD_SAMPLES
+    return Check(bad, describe)
 
 
 def _equal_shares(found: list[tuple[str, float, float]]) -> tuple[Contributor, ...]:

@@ -57,7 +57,7 @@ def signals(route: Route, block: Block, scores: Scores, checks: list[Check]) -> 
     normal, abnormal = scores.verdict == Verdict.normal, scores.verdict > Verdict.normal
     related, milder = scores.verdict == Verdict.kpi_related, scores.verdict == Verdict.kpi_unrelated
     calm = normal & (scores.severity < CLEAR_LEVEL)
-    bad, good = [check.bad for check in checks], [check.good for check in checks]
+    bad, good = [check.bad for check in checks], [~check.bad for check in checks]
     add = np.array([abnormal, related, milder, calm, *bad, *good]).T
     reset = np.array([normal, normal | milder, related, abnormal, *good, *bad]).T
     reset |= block.stopped[:, None]

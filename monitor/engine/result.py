@@ -68,8 +68,7 @@ class Result:
         elapsed = self.elapsed[scored]
         period = self.route.period or np.where(elapsed > 0, elapsed, np.nan)
         left = (np.rint(samples_left) * period).astype("timedelta64[us]")
-        end: NDArray[np.datetime64] = self.samples.times[self.rows[scored]].astype("datetime64[us]")
-        return end + left
+        return np.asarray(self.samples.times[self.rows[scored]].astype("datetime64[us]") + left)
 
 
 def spread(column: NDArray[Any], rows: Ints, size: int) -> NDArray[Any]:

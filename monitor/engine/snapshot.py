@@ -82,7 +82,7 @@ class Journal:
             "fingerprint": route.fitted.fingerprint,
             "tags": route.tags,
             "units": names,
-            "facts_bytes": units.facts.saved_bytes,
+            "bytes": [units.facts.saved_bytes, units.memory.saved_bytes],
             "alarms": {name: alarms for name in names if (alarms := units.alarms.of(name))},
             "vessels": [_pack_vessel(vessel) for vessel in units.vessels[start:stop]],
         }
@@ -115,10 +115,10 @@ def read_units(records: Mapping[str, bytes]) -> list[SavedUnit]:
 
 def _unpack_page(key: str, records: Mapping[str, bytes]) -> Iterator[SavedUnit]:
     header, body = _split(key, records)
-    names, size = header["units"], header["facts_bytes"]
+    names, (size, memory_size) = header["units"], header["bytes"]
     words = np.frombuffer(body, dtype=np.uint8)
     facts = words[: size * len(names)].reshape(len(names), size)
-    memories = words[size * len(names) :].reshape(len(names), -1)
+    memories = words[size * len(names) :].reshape(len(names), memory_size)
     for index, name in enumerate(names):
         alarms = header["alarms"].get(name, {})
         yield SavedUnit(
@@ -140,7 +140,14 @@ def _unpack_alarm(fields: dict[str, Any]) -> Alarm:
 
 def _pack_vessel(vessel: Vessel) -> list[object]:
     batch = vessel.running
-    running = batch and [batch.id, batch.start, batch.end, batch.unannounced, batch.first_alarm]
+    running = batch and [
+        batch.id,
+        batch.start,
+        batch.end,
+        batch.unannounced,
+        batch.first_alarm,
+        batch.scored,
+    ]
     return [vessel.ended_ids, vessel.idle_seen, running]
 
 

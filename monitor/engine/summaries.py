@@ -11,6 +11,11 @@ from monitor.times import iso
 
 DIGITS = 8
 
+# A batch with no alarm is called normal only if it was followed this far, and this share of its
+# samples was scored.
+LEAST_PROGRESS = 0.75
+LEAST_SCORED = 0.5
+
 Final = dict[str, float | str | None]
 
 
@@ -33,6 +38,12 @@ def final_scores(model: Model, batch: Batch) -> Final:
 
 def summarise(unit: str, model: str, batch: Batch, by: EndedBy, final: Final) -> BatchSummary:
     scores = [final.pop(name) for name in list(final) if name.startswith("score_mean_")]
+    progress = final.get("progress")
+    seen = (
+        isinstance(progress, float)
+        and progress >= LEAST_PROGRESS
+        and batch.scored >= LEAST_SCORED * batch.samples
+    )
     return BatchSummary(
         id=event_id(unit, batch.id, iso(batch.start)),
         unit=unit,
@@ -42,7 +53,8 @@ def summarise(unit: str, model: str, batch: Batch, by: EndedBy, final: Final) ->
         time=iso(batch.end),
         ended_by=by,
         samples=batch.samples,
-        verdict="abnormal" if batch.first_alarm else "normal" if final else "unscored",
+        scored=batch.scored,
+        verdict="abnormal" if batch.first_alarm else "normal" if seen else "unscored",
         first_alarm=batch.first_alarm,
         scores=tuple(score if isinstance(score, float) else None for score in scores),
         final=final,

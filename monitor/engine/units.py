@@ -127,7 +127,9 @@ class Units:
         if not self.route.fitted.is_batch:
             return UnitView(overview, self.trends.of(slot), None)
         batch = self.vessels[slot].running or self.vessels[slot].finished
-        return UnitView(overview, None, batch.buffered(name, self.route.tags) if batch else None)
+        if batch is None:
+            return UnitView(overview, None, None)
+        return UnitView(overview, None, batch.buffered(name, self.route.tags), batch.unannounced)
 
 
 def _no_scores(route: Route) -> Scores:

@@ -49,3 +49,4 @@ class UnitView:
     # The running batch, or else the last finished one. To see its scores, pass it through a
     # new engine.
     buffer: Samples | None
+    unannounced: bool = False  # that batch may have begun before anyone listened

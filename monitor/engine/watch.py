@@ -161,13 +161,13 @@ def _remember(
 
     packed = pack(block.times, block.values)
     width, phases = len(packed) // runs.rows, phases or [None] * runs.rows
-    spans = zip(
-        runs.first.tolist(), runs.last.tolist(), block.times[runs.last].tolist(), strict=True
-    )
-    for run, (batch, (first, final, time)) in enumerate(zip(batches, spans, strict=True)):
-        batch.buffer += packed[first * width : (final + 1) * width]
-        batch.phases += phases[first : final + 1]
+    counts = np.add.reduceat(scored >= 0, runs.first, dtype=np.int64)
+    spans = np.column_stack([runs.first, runs.last + 1, block.times[runs.last], counts]).tolist()
+    for run, (batch, (start, stop, time, count)) in enumerate(zip(batches, spans, strict=True)):
+        batch.buffer += packed[start * width : stop * width]
+        batch.phases += phases[start:stop]
         batch.end = time
+        batch.scored += count
         if batch.final is not None:
             batch.final = memory[run : run + 1]
     newest = np.diff(slots, append=-1) != 0

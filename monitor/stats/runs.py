@@ -67,9 +67,9 @@ class Runs:
 
     def count(self, add: Bools, reset: Bools, carried: Ints) -> Ints:
         """How many rows had `add` since the last `reset`; 0 on a reset. (n,) or (n, columns)."""
-        total = np.cumsum(add, axis=0)
+        total = np.cumsum(add, axis=0, dtype=np.int64)
         # The offset makes each run's bases exceed all earlier ones, so one scan serves every run.
-        offset = (self.run + 1 << 40).reshape(-1, *[1] * (add.ndim - 1))
+        offset = ((self.run + 1) << 40).reshape(-1, *[1] * (add.ndim - 1))
         total += offset
         base = total * reset
         opening = total[self.first] - add[self.first] - carried
