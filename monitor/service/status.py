@@ -4,7 +4,7 @@ from collections import Counter, deque
 from dataclasses import dataclass, field
 
 from monitor.engine.engine import Engine
-from monitor.events import Alarm
+from monitor.events import Alarm, Kind
 
 
 @dataclass
@@ -28,6 +28,15 @@ class Status:
     commit_failures: int = 0
     reload_ok: bool = True
     recent: deque[Alarm] = field(default_factory=lambda: deque(maxlen=200))  # committed, in order
+    # The `time.time()` at which this worker committed the latest raise, by unit and kind.
+    raised_at: dict[tuple[str, Kind], float] = field(default_factory=dict)
 
 
-INCIDENTS = ("offset_expired", "topic_recreated", "partitions_added", "unit_split")
+INCIDENTS = (
+    "offset_expired",
+    "topic_recreated",
+    "partitions_added",
+    "state_lost",
+    "unit_split",
+    "unit_moved",
+)

@@ -90,6 +90,12 @@ def load_settings(path: Path) -> Settings:
     )
 
 
+def require_models(settings: Settings, path: Path) -> None:
+    """Only `replay` can do without."""
+    if not settings.models:
+        raise InputError(f'{path} names no model: add [[models]] with file = "NAME.model"')
+
+
 def _anchored(section: S, folder: Path) -> S:
     paths = {key: folder / value.expanduser() for key, value in section if isinstance(value, Path)}
     return section.model_copy(update=paths)

@@ -1,0 +1,122 @@
+"""One partition's transactional producer, and the reading of its saved state."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import asdict
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
+
+from monitor.service.bus import Commit, Message, Saved
+from monitor.service.kafka.clients import Clients
+
+BULK_READING = {"max_partition_fetch_bytes": 16 << 20, "fetch_max_wait_ms": 50}
+
+
+class KafkaLease:
+    def __init__(
+        self,
+        clients: Clients,
+        producer: AIOKafkaProducer,
+        partition: int,
+        group: AIOKafkaConsumer | None,
+    ) -> None:
+        """`group` is the group's consumer; None for a partition that no longer exists."""
+        self._clients, self._producer, self._group = clients, producer, group
+        self._topics = asdict(clients.settings.topics)
+        self._input = TopicPartition(self._topics["samples"], partition)
+        self._state = TopicPartition(self._topics["state"], partition)
+
+    async def load(self) -> Saved:
+        clients, what = self._clients, f"restore partition {self._input.partition}"
+        first = end = 0
+        group_offset = None
+        # Uncommitted, so that the end lies past the last owner's last transaction in any case.
+        async with (
+            clients.consumer(isolation_level="read_uncommitted") as consumer,
+            clients.doing(what),
+        ):
+            state_end = (await consumer.end_offsets([self._state]))[self._state]
+            if self._group:
+                first = (await consumer.beginning_offsets([self._input]))[self._input]
+                end = (await consumer.end_offsets([self._input]))[self._input]
+                group_offset = await self._group.committed(self._input)
+
+        state: dict[str, bytes] = {}
+        async with clients.consumer(**BULK_READING) as consumer:
+            consumer.assign([self._state])
+            async for records in read_up_to(clients, consumer, self._state, state_end, what):
+                for record in records:
+                    if record.value is None:
+                        state.pop(record.key.decode(), None)
+                    else:
+                        state[record.key.decode()] = record.value
+        return Saved(state, first, end, group_offset)
+
+    async def commit(self, commit: Commit) -> None:
+        producer, number = self._producer, self._input.partition
+        async with self._clients.doing(f"commit partition {number}"):
+            await producer.begin_transaction()
+            sends = []
+            for stream, messages in commit.messages.items():
+                topic = self._topics[stream]
+                # Following the input keeps each unit's messages in order, with no key to hash.
+                partition = number % len(await producer.partitions_for(topic))
+                sends += await send_all(producer, topic, partition, messages)
+            if commit.offset is not None and self._group:
+                offsets = {self._input: commit.offset}
+                await producer.send_offsets_to_transaction(offsets, self._clients.settings.group)
+            # aiokafka would commit a transaction in which a send has failed.
+            await asyncio.gather(*sends)
+            await producer.commit_transaction()
+
+
+@asynccontextmanager
+async def take_lease(
+    clients: Clients, partition: int, group: AIOKafkaConsumer | None
+) -> AsyncIterator[KafkaLease]:
+    """Starting a producer with the partition's id fences the last one, and ends its transaction."""
+    async with clients.producer(
+        transactional_id=f"{clients.settings.prefix}.{partition}",
+        transaction_timeout_ms=round(2000 * clients.settings.timeout_seconds),
+        retry_backoff_ms=50,
+    ) as producer:
+        yield KafkaLease(clients, producer, partition, group)
+
+
+async def send_all(
+    producer: AIOKafkaProducer, topic: str, partition: int, messages: Iterable[Message]
+) -> list[asyncio.Future[object]]:
+    """Queue the messages in batches, at a quarter of the cost of `send`. Await what it returns."""
+    batches = [producer.create_batch()]
+    for key, value, headers in messages:
+        while batches[-1].append(timestamp=None, key=key, value=value, headers=headers) is None:
+            batches.append(producer.create_batch())
+    sends = []
+    for batch in batches:
+        sends.append(await producer.send_batch(batch, topic, partition=partition))
+        sends[-1].add_done_callback(_heard)
+    return sends
+
+
+async def read_up_to(
+    clients: Clients, consumer: AIOKafkaConsumer, partition: TopicPartition, end: int, what: str
+) -> AsyncIterator[list[ConsumerRecord]]:
+    """The deadline is on progress, not on the whole."""
+    position = 0
+    while position < end:
+        async with clients.doing(what):
+            before = position
+            while position == before:
+                found: Mapping[TopicPartition, list[ConsumerRecord]] = await consumer.getmany(
+                    partition, timeout_ms=50
+                )
+                # Transaction markers use up offsets, so the last record's does not tell.
+                position = await consumer.position(partition)
+        yield found.get(partition, [])
+
+
+def _heard(send: asyncio.Future[object]) -> None:
+    """One failure is reported; asyncio need not log the others of the same transaction."""
+    if not send.cancelled():
+        send.exception()

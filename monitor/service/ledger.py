@@ -1,0 +1,128 @@
+"""How far a partition has got, as records beside the engine's in the state topic.
+
+Saving every unit's state with every alarm would make alarms slow, so there are two kinds of commit:
+
+- A checkpoint saves all changed state, and the offset up to which that state has read.
+- Between checkpoints, a commit saves a journal entry: the offset reached and the events published.
+
+A new owner restores the checkpoint and reads on from its offset. Up to the journal's last offset it
+is replaying: it publishes nothing, and then only what differs from the journal. Nothing differs
+unless a model changed or samples were deleted in between.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from monitor.errors import MonitorError
+from monitor.events import Alarm, Event
+from monitor.service.bus import Saved, Source
+
+FORMAT = 1
+ENTRY_EVENTS = 100  # keeps an entry well below Kafka's limit on a record
+
+_CHECKPOINT = "ledger/checkpoint"
+
+
+@dataclass(frozen=True)
+class Incident:
+    name: str  # one of status.INCIDENTS
+    detail: str
+
+
+class Ledger:
+    def __init__(self, saved: Saved, source: Source) -> None:
+        self._source = source
+        self._entries = 0
+        self._published: list[dict[str, Any]] = []
+        self.incidents: list[Incident] = []
+        self.start = self.published_to = saved.first
+        if _CHECKPOINT in saved.state:
+            self._resume(saved)
+        elif saved.group_offset is not None and saved.first < saved.group_offset <= saved.end:
+            # Starting from the oldest record would repeat every alarm that the group ever raised.
+            self.start = self.published_to = saved.group_offset
+            self._report("state_lost", f"no saved state; units start afresh at offset {self.start}")
+
+    def _resume(self, saved: Saved) -> None:
+        checkpoint = orjson.loads(saved.state[_CHECKPOINT])
+        if checkpoint["format"] != FORMAT:
+            raise MonitorError(
+                f"the saved state has format {checkpoint['format']}, and this version reads format "
+                f"{FORMAT}: upgrade monitor, or start afresh under another group"
+            )
+        reached = checkpoint["offset"]
+        while record := saved.state.get(_entry_key(self._entries)):
+            entry = orjson.loads(record)
+            reached = entry["offset"]
+            self._published += entry["events"]
+            self._entries += 1
+
+        if checkpoint["topic_id"] != self._source.id or reached > saved.end:
+            self._report("topic_recreated", "the samples topic is a new one; reading all of it")
+            return
+        self.start = max(checkpoint["offset"], saved.first)
+        self.published_to = max(reached, saved.first)
+        if lost := self.start - checkpoint["offset"]:
+            self._report("offset_expired", f"{lost} records were deleted before they were scored")
+        if checkpoint["partitions"] < self._source.partitions:
+            self._report(
+                "partitions_added",
+                f"the samples topic went from {checkpoint['partitions']} to "
+                f"{self._source.partitions} partitions; units that move start afresh",
+            )
+
+    def reconcile(self, replayed: Sequence[Event]) -> list[Event]:
+        """What to publish, given the events that restoring and replaying gave."""
+        published, self._published = self._published, []
+        seen = {(event["id"], event.get("state")) for event in published}
+        again = {_identity(event) for event in replayed}
+        unconfirmed = [
+            Alarm(**event | _WITHDRAWN)
+            for event in published
+            if event.get("state") == "raised"
+            and (event["id"], "raised") not in again
+            and (event["id"], "cleared") not in seen
+        ]
+        return [*unconfirmed, *(event for event in replayed if _identity(event) not in seen)]
+
+    def journal(self, offset: int, events: Sequence[Event]) -> dict[str, bytes | None]:
+        records: dict[str, bytes | None] = {}
+        for start in range(0, max(len(events), 1), ENTRY_EVENTS):
+            entry = {"offset": offset, "events": events[start : start + ENTRY_EVENTS]}
+            records[_entry_key(self._entries)] = orjson.dumps(entry)
+            self._entries += 1
+        return records
+
+    def checkpoint(self, offset: int) -> dict[str, bytes | None]:
+        records: dict[str, bytes | None] = dict.fromkeys(map(_entry_key, range(self._entries)))
+        self._entries = 0
+        records[_CHECKPOINT] = orjson.dumps(
+            {
+                "format": FORMAT,
+                "topic_id": self._source.id,
+                "partitions": self._source.partitions,
+                "offset": offset,
+            }
+        )
+        return records
+
+    def _report(self, name: str, detail: str) -> None:
+        self.incidents.append(Incident(name, detail))
+
+
+_WITHDRAWN: dict[str, Any] = {
+    "state": "cleared",
+    "contributors": (),
+    "message": "Withdrawn: the model or the samples changed while the monitor was down.",
+}
+
+
+def _entry_key(index: int) -> str:
+    return f"ledger/journal/{index}"
+
+
+def _identity(event: Event) -> tuple[str, str | None]:
+    return event.id, event.state if isinstance(event, Alarm) else None
