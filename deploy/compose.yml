@@ -19,7 +19,7 @@ x-monitor: &monitor
 services:
   # It has no authentication, so no port is published.
   kafka:
-    image: apache/kafka:4.1.1
+    image: apache/kafka:4.4.0
     restart: unless-stopped
     environment:
       KAFKA_NODE_ID: 1

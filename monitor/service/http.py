@@ -11,6 +11,7 @@ from aiohttp import web
 
 from monitor.errors import MonitorError
 from monitor.service import metrics
+from monitor.service.pages import Pages
 from monitor.service.snapshot import Snapshot
 from monitor.service.status import Status
 from monitor.settings.http import HttpSettings
@@ -20,7 +21,7 @@ from monitor.settings.http import HttpSettings
 async def serve_http(settings: HttpSettings, status: Status) -> AsyncIterator[int]:
     """Serve until the block ends. Yields the port, which is chosen freely if the setting is 0."""
     app = web.Application()
-    app.add_routes(_probes(status))
+    app.add_routes([*_probes(status), *Pages(status).routes()])
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:

@@ -33,7 +33,7 @@ FAMILIES = {
     "unit_verdict": f"The latest verdict: {_codes(Verdict)}.",
     "unit_unscored_reason": f"Why the latest sample is unscored: {_codes(Reason)}.",
     "unit_severity_ratio": "The largest statistic over its limit. Above 1 is abnormal.",
-    "unit_missing_tags": "Tags with no reading in the latest sample, KPIs apart.",
+    "unit_missing_tags": "Tags with no reading in the latest sample, if scored. KPIs don't count.",
     "unit_last_sample_timestamp_seconds": "The latest sample's own time.",
     "unit_silence_seconds": "Time in which the unit is known to have sent nothing.",
     "unit_silent": "1 while a unit that owes samples has been silent for too long.",
@@ -89,10 +89,11 @@ def _unit_series(watched: Watched, raised_at: Mapping[tuple[str, Kind], float]) 
     yield from _alarm_series(watched, units, raised_at)
 
     needed = [tag not in model.kpis for tag in model.tags]
+    missing = np.isnan(overview.readings[:, needed]).sum(axis=1)
     yield _lines("unit_verdict", units, overview.verdict)
     yield _lines("unit_unscored_reason", units, overview.reason)
     yield _lines("unit_severity_ratio", units, overview.severity)
-    yield _lines("unit_missing_tags", units, np.isnan(overview.readings[:, needed]).sum(axis=1))
+    yield _lines("unit_missing_tags", units, np.where(watched.scored, missing, np.nan))
     yield _lines("unit_last_sample_timestamp_seconds", units, overview.times / SECOND)
     yield _lines("unit_silence_seconds", units, watched.silence.round(3))
     yield _lines("unit_silent", units, watched.silent)

@@ -1,0 +1,131 @@
+"""The reports of `fit` and `evaluate`: one page each, which needs no other file."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+
+from monitor.batch.model import BatchModel
+from monitor.continuous.model import ContinuousModel
+from monitor.engine.fitted import Fitted
+from monitor.engine.result import Result
+from monitor.engine.views import Trend
+from monitor.events import Alarm
+from monitor.formats.atomic import atomic_write
+from monitor.report import charts
+from monitor.report.plotting import Chart
+from monitor.report.rendering import render
+from monitor.report.score_space import score_space
+from monitor.scoring import Verdict
+from monitor.summary import Section
+
+# These bound a report's size. Its tables are always whole.
+MOST_GROUPS = 40
+MOST_ALARMS = 4  # in a group
+MOST_TAGS = 48
+
+Key = tuple[str, str | None]  # a unit, and a batch
+
+
+@dataclass(frozen=True)
+class Group:
+    """Charts that are folded away under one heading."""
+
+    title: str
+    note: str
+    charts: list[Chart]
+    alarms: Sequence[Alarm] = ()
+
+
+def write_fit_report(path: Path, fitted: Fitted) -> None:
+    model = fitted.model
+    figures = [
+        charts.held_out_chart(model.held_out, batches=fitted.is_batch),
+        charts.explained_chart(model.explained),
+    ]
+    groups, omitted = [], ""
+    if isinstance(model, BatchModel):
+        figures.append(score_space("Training batches in score space", model))
+        normal = model.normal_band()
+        bands = [charts.tag_chart(model, tag, normal) for tag in model.tags[:MOST_TAGS]]
+        groups = [Group("Normal trajectories", "Each tag's mean and band, by progress", bands)]
+        if len(model.tags) > MOST_TAGS:
+            omitted = f"The first {MOST_TAGS} of {len(model.tags)} tags are drawn."
+    title = "Batch model" if fitted.is_batch else "Continuous model"
+    _write(path, title, fitted.summary(), figures, groups, omitted)
+
+
+def write_evaluation_report(
+    path: Path, sections: Sequence[Section], results: Sequence[Result]
+) -> None:
+    """`results` are those of one model, in order."""
+    raised: defaultdict[Key, list[Alarm]] = defaultdict(list)
+    for result in results:
+        for event in result.events:
+            if isinstance(event, Alarm) and event.state == "raised":
+                raised[event.unit, event.batch].append(event)
+    trends = sorted(_trends(results), key=lambda pair: pair[0] not in raised)
+    groups = [
+        _group(results[0].route.model, key, trend, raised[key])
+        for key, trend in trends[:MOST_GROUPS]
+    ]
+    omitted = ""
+    if len(trends) > MOST_GROUPS:
+        omitted = f"{MOST_GROUPS} of {len(trends):,} are drawn, those with alarms first."
+    _write(path, "Evaluation", sections, [], groups, omitted)
+
+
+def _trends(results: Sequence[Result]) -> Iterator[tuple[Key, Trend]]:
+    """Of each unit, or of each batch, across all blocks."""
+    pieces: defaultdict[Key, list[tuple[Trend, list[int]]]] = defaultdict(list)
+    for result in results:
+        samples, trend = result.samples, charts.trend_of(result)
+        batches = samples.batches if result.route.fitted.is_batch else None
+        rows: defaultdict[Key, list[int]] = defaultdict(list)
+        for place, row in enumerate(np.sort(result.rows).tolist()):
+            rows[samples.units[row], batches[row] if batches else None].append(place)
+        for key, places in rows.items():
+            pieces[key].append((trend, places))
+    for key, parts in pieces.items():
+        columns = (
+            np.concatenate([getattr(trend, field.name)[places] for trend, places in parts])
+            for field in fields(Trend)
+        )
+        yield key, Trend(*columns)
+
+
+def _group(
+    model: ContinuousModel | BatchModel, key: Key, trend: Trend, raised: list[Alarm]
+) -> Group:
+    unit, batch = key
+    figures = charts.control_charts(model, trend)
+    if isinstance(model, ContinuousModel):
+        figures = charts.kpi_charts(model, trend) + figures
+    abnormal = np.count_nonzero(trend.verdict > Verdict.normal)
+    note = f"Abnormal samples: {abnormal:,} of {len(trend.times):,}. Alarms: {len(raised):,}"
+    if len(raised) > MOST_ALARMS:
+        note += f", of which {MOST_ALARMS} are shown"
+    shown = sorted(raised, key=lambda alarm: alarm.kind == "data")[:MOST_ALARMS]
+    return Group(f"{unit}, batch {batch}" if batch else unit, note, figures, shown)
+
+
+def _write(
+    path: Path,
+    title: str,
+    sections: Sequence[Section],
+    figures: list[Chart],
+    groups: list[Group],
+    omitted: str,
+) -> None:
+    page = render(
+        "report.html",
+        title=title,
+        sections=sections,
+        charts=figures,
+        groups=groups,
+        omitted=omitted,
+    )
+    with atomic_write(path) as file:
+        file.write(page.encode())
