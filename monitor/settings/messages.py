@@ -21,9 +21,9 @@ def _microseconds(text: object) -> int:
 def check_address(template: str) -> str:
     """Refuse a template that cannot split an address."""
     fields = re.findall(r"\{[^{}]*\}", template)
-    if sorted(fields) not in (["{tag}"], ["{tag}", "{unit}"]) or template.count("*") > 2:
+    if sorted(fields) not in (["{tag}"], ["{tag}", "{unit}"]) or re.search(r"[}*][{*]", template):
         raise ValueError(
-            "an address has {tag} once, {unit} at most once and at most two *, "
+            "an address has {tag} once and {unit} at most once, with text between them, "
             "as in 'site.*.{unit}.{tag}'"
         )
     return template
@@ -48,6 +48,7 @@ class MessageSettings(SettingsSection):
     addresses: tuple[str, ...] = ()  # templates such as "site.{unit}.{tag}"; the first match wins
     points: dict[str, Point] = Field(default_factory=dict)  # by address, ahead of the templates
     unit: Name | None = None  # for addresses that name none; by default the message says
+    unit_tag: Name = "unit"  # which of a Telegraf metric's tags names the unit
     batch_tag: Name = "batch"
     phase_tag: Name = "phase"
     period: Annotated[Duration, Field(gt=0)] | None = None  # for models that have none

@@ -22,6 +22,7 @@ Why = Literal[
     "bad_name",
     "too_many_tags",
     "unknown_unit",
+    "unknown_tag",
     "too_many_units",
     "late_reading",
 ]
