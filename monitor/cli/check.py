@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from monitor.errors import InputError, MonitorError
+from monitor.formats.messages import Decoder
 from monitor.formats.model_file import load_routes
 from monitor.report.terminal import show
 from monitor.service.kafka.clients import Clients
@@ -52,7 +53,7 @@ def _models(settings: Settings, config: Path) -> Iterator[Finding]:
         yield Finding(f"model {route.name}", True, detail)
     try:
         require_models(settings, config)
-        load_routes(sound)  # some faults show only side by side
+        Decoder(settings.messages, load_routes(sound))  # some faults show only side by side
     except InputError as error:
         yield Finding("models", False, str(error))
 

@@ -6,6 +6,7 @@ import signal
 from pathlib import Path
 
 from monitor.errors import InputError
+from monitor.formats.messages import Decoder
 from monitor.formats.model_file import load_routes
 from monitor.service.bus import BusError, LoginError
 from monitor.service.daemon import serve
@@ -60,4 +61,6 @@ def _load(config: Path) -> tuple[Setup, Clients]:
     settings = load_settings(config)
     require_models(settings, config)
     clients = Clients(settings.kafka)
-    return Setup(settings, load_routes(settings.models), KafkaBus(clients)), clients
+    routes = load_routes(settings.models)
+    Decoder(settings.messages, routes)  # refuses settings that do not suit the models
+    return Setup(settings, routes, KafkaBus(clients)), clients

@@ -44,7 +44,7 @@ class Partition:
         self.number = number
         self.engine = Engine(routes, settings.limits.units_per_partition)
         self._source = source
-        self._decoder = Decoder(settings.messages, routes)
+        self._decoder = Decoder(settings.messages, routes, shared=source.partitions > 1)
         self._scores = settings.kafka.scores_topic is not None
         self._status = status
         self._outbox = Outbox()
@@ -86,15 +86,15 @@ class Partition:
             records = records[cut:]
         self._read(records, now)
         self._advance(fetched.position)
-        if self.replaying:
+        if self.replaying or now < self._review_at <= now + REVIEW_SECONDS:
             return
+        self._review_at = now + REVIEW_SECONDS
         # Behind a backlog, a unit that seems quiet or gone has only not been read yet.
-        if fetched.lag == 0 and (closed := self._decoder.idle(fetched.at)).blocks:
+        caught_up = fetched.lag == 0
+        if caught_up and (closed := self._decoder.idle(fetched.at)).blocks:
             self._score(closed, now)
             self._must_checkpoint = True
-        if not now < self._review_at <= now + REVIEW_SECONDS:
-            self._review_at = now + REVIEW_SECONDS
-            self._review(caught_up=fetched.lag == 0)
+        self._review(caught_up=caught_up)
 
     def due(self, clock: float) -> bool:
         """Whether to commit now. `clock` is monotonic."""
@@ -184,6 +184,8 @@ class Partition:
         self._must_checkpoint |= self._claimant.split != split
         for unit, other in review.newly_split.items():
             self._report("unit_split", f"{unit} is also on partition {other}, {_SPLIT}")
+        for unit in split - self._claimant.split - review.moved.keys():
+            log.info("a unit is on one partition again", extra={"unit": unit})
         if caught_up and review.moved:
             for unit, other in review.moved.items():
                 self._report("unit_moved", f"{unit} has moved to partition {other}")

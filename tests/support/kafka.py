@@ -197,6 +197,12 @@ class Daemon:
         """The sum of the series with that name and those labels."""
         return sum(sample.value for sample in self.series(name, **labels))
 
+    def partitions(self) -> set[str]:
+        return {sample.labels["partition"] for sample in self.series("monitor_restore_seconds")}
+
+    def units(self) -> set[str]:
+        return {sample.labels["unit"] for sample in self.series("monitor_alarm_active")}
+
     def stop(self) -> int:
         self.process.terminate()
         return self.process.wait(PATIENCE)

@@ -90,7 +90,7 @@ async def send_all(
     """Queue the messages in batches, at a quarter of the cost of `send`. Await what it returns."""
     batches = [producer.create_batch()]
     for key, value, headers in messages:
-        while batches[-1].append(timestamp=None, key=key, value=value, headers=headers) is None:
+        while not batches[-1].append(timestamp=None, key=key, value=value, headers=list(headers)):
             batches.append(producer.create_batch())
     sends = []
     for batch in batches:
