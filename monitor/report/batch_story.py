@@ -14,7 +14,7 @@ from monitor.engine.routes import Routes
 from monitor.engine.views import UnitView
 from monitor.events import Alarm, Contributor
 from monitor.report.contributions import contributions
-from monitor.report.plotting import peaks
+from monitor.report.plotting import spaced
 from monitor.report.score_space import Forecast
 from monitor.scoring import Columns, Verdict
 
@@ -56,7 +56,8 @@ class BatchStory:
 
     @cached_property
     def readings(self) -> Floats:
-        return self.result.samples.values[self.result.rows[self.scored]]
+        readings: Floats = self.result.samples.values[self.result.rows[self.scored]]
+        return readings
 
     @property
     def evidence(self) -> Floats:
@@ -69,8 +70,7 @@ class BatchStory:
     @cached_property
     def detailed(self) -> Ints:
         """Which of the scored samples `details` has: an even choice, and the latest."""
-        count = len(self.scored)
-        return np.union1d(peaks(np.zeros(count), _MOST_DETAILED), [count - 1])
+        return spaced(len(self.scored), _MOST_DETAILED)
 
     @cached_property
     def details(self) -> Columns:
@@ -79,9 +79,12 @@ class BatchStory:
     def contributions(self) -> list[Contributor]:
         return contributions(self.result.route, self.evidence, self.readings[-1], self.times[-1])
 
-    def forecast(self, *, alarmed: bool) -> Forecast:
+    def forecast(self, *, alarmed: bool) -> Forecast | None:
+        """None for a batch whose start was missed, which is judged but not forecast."""
         axes = range(1, self.model.components + 1)
-        path = np.column_stack([self.output(f"score_mean_{i}") for i in axes])
+        path = np.column_stack([self.output(f"score_mean_{i}")[self.detailed] for i in axes])
+        if np.isnan(path[-1]).any():
+            return None
         covariance = [
             [self.details[f"score_cov_{min(i, j)}_{max(i, j)}"][-1] for j in axes] for i in axes
         ]

@@ -3,16 +3,14 @@
 import numpy as np
 
 from monitor.arrays import Floats, Ints
-from monitor.batch.model import BatchModel
-from monitor.batch.outlook import Band
 from monitor.continuous.model import ContinuousModel
 from monitor.engine.result import Result
+from monitor.engine.routes import Route
 from monitor.engine.views import Trend
 from monitor.report import words
 from monitor.report.plotting import (
     AMBER,
     FAINT,
-    FORECAST_BAND,
     INK,
     MUTED,
     RED,
@@ -26,14 +24,15 @@ from monitor.report.plotting import (
     numbers,
     peaks,
     plain,
+    spaced,
     titled,
 )
-from monitor.scoring import HeldOut, Model, Verdict
+from monitor.scoring import HeldOut, Verdict
 
-_TRAJECTORY_POINTS = 250
 _TIME: Spec = {"type": "date"}
-_LOG: Spec = {"type": "log", "minorloglabels": "complete", "nticks": 5}
+_LINEAR_UP_TO = 10  # times the limit; above it, normal running would be a flat line
 _MARKS = {
+    Verdict.normal: (INK, "triangle-up-open"),
     Verdict.kpi_unrelated: (AMBER, "triangle-up"),
     Verdict.kpi_related: (RED, "diamond"),
     Verdict.abnormal: (RED, "diamond"),
@@ -53,11 +52,16 @@ def trend_of(result: Result) -> Trend:
     return Trend(result.samples.times[rows], scores.verdict[order], values, limits, outputs, kpis)
 
 
-def control_charts(model: Model, trend: Trend) -> list[Chart]:
+def control_charts(route: Route, trend: Trend) -> list[Chart]:
     """Each statistic against its limit."""
+    # Colour is for alarms, so not for a blip that is too short to raise one.
+    abnormal = trend.verdict > Verdict.normal
+    stretch = np.cumsum(~abnormal)
+    lasting = np.bincount(stretch, weights=abnormal)[stretch] >= route.on_delay
+    verdict = np.where(lasting, trend.verdict, Verdict.normal)
     return [
-        _control_chart(name, trend.times, trend.values[:, i], trend.limits[:, i], trend.verdict)
-        for i, name in enumerate(model.statistics)
+        _control_chart(name, trend.times, trend.values[:, i], trend.limits[:, i], verdict)
+        for i, name in enumerate(route.model.statistics)
     ]
 
 
@@ -66,10 +70,12 @@ def _control_chart(name: str, times: Ints, values: Floats, limits: Floats, verdi
     if np.isnan(values).all():
         return Chart(title, {}, "Not given for these samples")
     with np.errstate(all="ignore"):
-        rows = peaks(values / limits)
+        ratios = values / limits
+    rows = peaks(ratios)
     x, values, limits, verdict = moments(times[rows]), values[rows], limits[rows], verdict[rows]
+    height = _height(ratios)
     # A value near zero would take up most of a logarithmic axis, and says nothing.
-    shown = np.maximum(values, limits / 1000)
+    shown = np.maximum(values, limits / 100) if height.get("type") == "log" else values
     trace = dots if np.isnan(values).mean() > 0.5 else line
     hover = {"customdata": numbers(values), "hovertemplate": "%{customdata:.4~g}"}
     traces = [
@@ -80,7 +86,15 @@ def _control_chart(name: str, times: Ints, values: Floats, limits: Floats, verdi
         over = np.flatnonzero((verdict == kind) & (values > limits))
         marks = dots("over", [x[row] for row in over], shown[over], colour, symbol=symbol, size=5)
         traces.append(marks | {"hoverinfo": "skip"})
-    return Chart(title, figure(traces, _TIME, _LOG))
+    return Chart(title, figure(traces, _TIME, height), words.meaning(name))
+
+
+def _height(ratios: Floats) -> Spec:
+    """The axis for values that are so many times their limits."""
+    highest = np.nanmax(numbers(ratios), initial=0)
+    if highest <= _LINEAR_UP_TO:
+        return {"rangemode": "tozero"}
+    return {"type": "log", "dtick": 1 + int(np.log10(highest) / 4), "tickformat": "~g"}
 
 
 def kpi_charts(model: ContinuousModel, trend: Trend) -> list[Chart]:
@@ -94,30 +108,23 @@ def kpi_charts(model: ContinuousModel, trend: Trend) -> list[Chart]:
         known = mean[np.isfinite(mean)]
         rows = peaks(abs(mean - (np.median(known) if len(known) else 0)))
         read = np.flatnonzero(np.isfinite(trend.kpis[:, index]))
-        read = read[peaks(np.zeros(len(read)))]
-        x = moments(trend.times[rows])
+        read = read[spaced(len(read))]
+        x, read_at = moments(trend.times[rows]), moments(trend.times[read])
         traces = [
             band("interval", x, low[rows], high[rows]),
             line("predicted", x, mean[rows]),
-            dots(
-                "reading",
-                moments(trend.times[read]),
-                trend.kpis[read, index],
-                MUTED,
-                symbol="circle-open",
-                size=5,
-            ),
+            dots("reading", read_at, trend.kpis[read, index], MUTED, symbol="circle-open", size=5),
         ]
         for number, bound in enumerate(bounds[np.isfinite(bounds)]):
             edge = line("bounds", x, np.full(len(x), bound), MUTED, dash="dash", width=1)
             traces.append(edge | {"showlegend": number == 0})
-        charts.append(Chart(kpi, figure(traces, _TIME, {}, showlegend=True)))
+        charts.append(Chart(kpi, figure(traces, _TIME, {}, showlegend=True), "KPI"))
     return charts
 
 
 def estimate_chart(title: str, times: Ints, mean: Floats, low: Floats, high: Floats) -> Chart:
     """How the forecast of a final quality has developed."""
-    rows = peaks(np.zeros(len(times)))
+    rows = spaced(len(times))
     x = moments(times[rows])
     traces = [band("interval", x, low[rows], high[rows]), line("forecast", x, mean[rows])]
     return Chart(title, figure(traces, _TIME, {}))
@@ -128,39 +135,6 @@ def chance_chart(times: Ints, chance: Floats) -> Chart:
     trace = line("chance", moments(times[rows]), chance[rows]) | {"yhoverformat": ".0%"}
     axis = {"range": [-0.04, 1.04], "tickformat": ".0%"}
     return Chart("Chance of ending in control", figure([trace], _TIME, axis))
-
-
-def tag_chart(
-    model: BatchModel,
-    tag: str,
-    normal: Band,
-    positions: Floats | None = None,
-    readings: Floats | None = None,
-    ahead: Band | None = None,
-    *,
-    blamed: bool = False,
-) -> Chart:
-    """A tag's normal band by progress, and a batch's readings and forecast if they are given."""
-    column, length = model.tags.index(tag), len(normal.mean)
-    rows = np.union1d(peaks(np.zeros(length), _TRAJECTORY_POINTS), [length - 1])
-    x = numbers((rows + 1) / length)
-    traces = [
-        band("normal band", x, normal.low[rows, column], normal.high[rows, column]),
-        line("normal", x, normal.mean[rows, column], FAINT, width=1),
-    ]
-    if ahead is not None:
-        traces += [
-            band("band", x, ahead.low[rows, column], ahead.high[rows, column], FORECAST_BAND),
-            line("forecast", x, ahead.mean[rows, column], dash="dot"),
-        ]
-    if positions is not None and readings is not None:
-        values = numbers(readings[:, column])
-        expected = np.interp(positions, np.arange(length), normal.mean[:, column])
-        rows = peaks(abs(values - expected), _TRAJECTORY_POINTS)
-        x = numbers((positions[rows] + 1) / length)
-        traces.append(line("reading", x, values[rows], RED if blamed else INK))
-    progress = {"tickformat": ".0%", "range": [0, 1]}
-    return Chart(tag, figure(traces, progress, {}), "● Behind the alarm" if blamed else "")
 
 
 def explained_chart(explained: Floats) -> Chart:
@@ -180,7 +154,7 @@ def held_out_chart(held_out: HeldOut, *, batches: bool) -> Chart:
     severity, what = held_out.severity, "batches" if batches else "samples"
     rows = peaks(severity)
     x, shown = numbers(rows + 1), severity[rows]
-    labels = {"text": [plain(held_out.labels[row]) for row in rows]}
+    labels: Spec = {"text": [plain(held_out.labels[row]) for row in rows]}
     labels["hovertemplate"] = "%{text}: %{y:.3~g} times the limit<extra></extra>"
     traces = [
         line("limit", [0, len(severity) + 1], [1, 1], MUTED, dash="dash", width=1),
@@ -188,9 +162,7 @@ def held_out_chart(held_out: HeldOut, *, batches: bool) -> Chart:
         dots("over", x, np.where(shown > 1, shown, np.nan), AMBER, symbol="triangle-up", size=9),
     ]
     traces[1:] = [trace | labels for trace in traces[1:]]
-    height = titled("Times the limit", rangemode="tozero")
-    if np.any(severity > 10):
-        height |= _LOG
+    height = titled("Times the limit", **_height(severity))
     return Chart(
         "Held-out false alarms",
         figure(traces, titled(f"Training {what}, in order"), height, hovermode="closest"),

@@ -20,7 +20,7 @@ def continuous_page(
         latest = contributions(
             overview.route, overview.evidence[0], overview.readings[0], unit.time
         )
-    controls = control_charts(model, trend)
+    controls = control_charts(overview.route, trend)
     return render(
         "continuous.html",
         frame=frame,

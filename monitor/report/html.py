@@ -11,6 +11,7 @@ from monitor.batch.model import BatchModel
 from monitor.continuous.model import ContinuousModel
 from monitor.engine.fitted import Fitted
 from monitor.engine.result import Result
+from monitor.engine.routes import Route
 from monitor.engine.views import Trend
 from monitor.events import Alarm
 from monitor.formats.atomic import atomic_write
@@ -18,6 +19,7 @@ from monitor.report import charts
 from monitor.report.plotting import Chart
 from monitor.report.rendering import render
 from monitor.report.score_space import score_space
+from monitor.report.tag_chart import Trajectories
 from monitor.scoring import Verdict
 from monitor.summary import Section
 
@@ -48,8 +50,8 @@ def write_fit_report(path: Path, fitted: Fitted) -> None:
     groups, omitted = [], ""
     if isinstance(model, BatchModel):
         figures.append(score_space("Training batches in score space", model))
-        normal = model.normal_band()
-        bands = [charts.tag_chart(model, tag, normal) for tag in model.tags[:MOST_TAGS]]
+        normal = Trajectories(model.tags, model.normal_band())
+        bands = [normal.chart(tag) for tag in model.tags[:MOST_TAGS]]
         groups = [Group("Normal trajectories", "Each tag's mean and band, by progress", bands)]
         if len(model.tags) > MOST_TAGS:
             omitted = f"The first {MOST_TAGS} of {len(model.tags)} tags are drawn."
@@ -68,8 +70,7 @@ def write_evaluation_report(
                 raised[event.unit, event.batch].append(event)
     trends = sorted(_trends(results), key=lambda pair: pair[0] not in raised)
     groups = [
-        _group(results[0].route.model, key, trend, raised[key])
-        for key, trend in trends[:MOST_GROUPS]
+        _group(results[0].route, key, trend, raised[key]) for key, trend in trends[:MOST_GROUPS]
     ]
     omitted = ""
     if len(trends) > MOST_GROUPS:
@@ -96,13 +97,11 @@ def _trends(results: Sequence[Result]) -> Iterator[tuple[Key, Trend]]:
         yield key, Trend(*columns)
 
 
-def _group(
-    model: ContinuousModel | BatchModel, key: Key, trend: Trend, raised: list[Alarm]
-) -> Group:
+def _group(route: Route, key: Key, trend: Trend, raised: list[Alarm]) -> Group:
     unit, batch = key
-    figures = charts.control_charts(model, trend)
-    if isinstance(model, ContinuousModel):
-        figures = charts.kpi_charts(model, trend) + figures
+    figures = charts.control_charts(route, trend)
+    if isinstance(route.model, ContinuousModel):
+        figures = charts.kpi_charts(route.model, trend) + figures
     abnormal = np.count_nonzero(trend.verdict > Verdict.normal)
     note = f"Abnormal samples: {abnormal:,} of {len(trend.times):,}. Alarms: {len(raised):,}"
     if len(raised) > MOST_ALARMS:

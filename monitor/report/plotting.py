@@ -33,9 +33,9 @@ def figure(traces: list[Spec], x: Spec, y: Spec, **layout: Any) -> Spec:
         "data": traces,
         "layout": {
             "xaxis": axis | {"showgrid": False, "linecolor": FAINT} | x,
-            "yaxis": axis | y,
+            "yaxis": axis | {"ticklabelstandoff": 4} | y,
             "font": {"family": "system-ui, sans-serif", "size": 11, "color": MUTED},
-            "margin": {"l": 48, "r": 12, "t": 8, "b": 28},
+            "margin": {"l": 48, "r": 20, "t": 8, "b": 28},
             "showlegend": False,
             "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
             "hovermode": "x unified",
@@ -97,4 +97,10 @@ def peaks(height: Floats, most: int = MOST_POINTS) -> Ints:
     size = max(1, -(-len(height) // most))
     padded = np.full(-(-len(height) // size) * size, -np.inf)
     padded[: len(height)] = np.where(np.isnan(height), -np.inf, height)
-    return np.arange(0, len(padded), size) + padded.reshape(-1, size).argmax(axis=1)
+    rows: Ints = np.arange(0, len(padded), size) + padded.reshape(-1, size).argmax(axis=1)
+    return rows
+
+
+def spaced(count: int, most: int = MOST_POINTS) -> Ints:
+    """At most `most` rows, evenly spread from the first to the last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)

@@ -62,6 +62,7 @@ _TEMPLATES.filters.update(
     json=lambda value: orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode(),
     number=words.number,
     percent=words.percent,
+    chance=words.chance,
     moment=words.moment,
     span=words.span,
     statistic=words.statistic,

@@ -25,7 +25,6 @@ from monitor.report.plotting import (
     figure,
     line,
     numbers,
-    peaks,
     plain,
     titled,
 )
@@ -38,8 +37,8 @@ _SILENT = {"hoverinfo": "skip"}
 
 @dataclass(frozen=True)
 class Forecast:
-    path: Floats  # (n, A) the mean after each scored sample so far
-    covariance: Floats  # (A, A) after the last
+    path: Floats  # (n, A) the mean, from the start until now
+    covariance: Floats  # (A, A) now
     alarmed: bool
 
     @property
@@ -102,7 +101,8 @@ def _two(model: BatchModel, forecast: Forecast | None) -> Spec:
     angle = np.linspace(0, 2 * np.pi, 73)
     circle = np.array([np.cos(angle), np.sin(angle)])
     filled = {"fill": "toself"} | _SILENT
-    region = line(_IN_CONTROL, *_in_control(model, circle), FAINT) | {"fillcolor": NORMAL_BAND}
+    x, y = _in_control(model, circle)
+    region = line(_IN_CONTROL, x, y, FAINT) | {"fillcolor": NORMAL_BAND}
     traces = [region | filled, _training(model, model.training_scores[:, 1])]
     if forecast:
         x, y = outline(forecast.path[-1], forecast.shape, circle)
@@ -119,7 +119,7 @@ def _three(model: BatchModel, forecast: Forecast | None) -> Spec:
         return trace | {"type": "scatter3d", "z": numbers(z)}
 
     scores = model.training_scores
-    training = _training(model, scores[:, 1]) | {"marker": {"color": MUTED, "size": 2.5}}
+    training = _training(model, scores[:, 1]) | {"marker": {"color": MUTED, "size": 1.8}}
     traces = [
         _surface(_IN_CONTROL, _in_control(model, sphere), FAINT, 0.25),
         solid(training, scores[:, 2]),
@@ -128,7 +128,7 @@ def _three(model: BatchModel, forecast: Forecast | None) -> Spec:
         mean = forecast.path[-1]
         traces += [
             _surface(_FORECAST, outline(mean, forecast.shape, sphere), forecast.colour, 0.5),
-            solid(_path(forecast), _thinned(forecast.path)[:, 2]),
+            solid(_path(forecast), forecast.path[:, 2]),
             solid(_end(forecast, mean[:1], mean[1:2], size=4), mean[2:3]),
         ]
     scene: Spec = {
@@ -158,12 +158,8 @@ def _surface(name: str, points: Floats, colour: str, opacity: float) -> Spec:
     } | _SILENT
 
 
-def _thinned(path: Floats) -> Floats:
-    return np.vstack([path[peaks(np.zeros(len(path)), 200)], path[-1]])
-
-
 def _path(forecast: Forecast) -> Spec:
-    x, y = _thinned(forecast.path)[:, :2].T
+    x, y = forecast.path[:, :2].T
     return line("Path so far", numbers(x), y, forecast.colour) | _SILENT
 
 

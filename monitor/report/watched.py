@@ -44,8 +44,8 @@ class Watched:
     @cached_property
     def idle(self) -> Bools:
         """Batch units between batches. They owe no samples."""
-        between = np.array([batch is None for batch in self.overview.batches], dtype=bool)
-        return between & self.overview.route.fitted.is_batch
+        is_batch = self.overview.route.fitted.is_batch
+        return np.array([is_batch and batch is None for batch in self.overview.batches], dtype=bool)
 
     @cached_property
     def stale(self) -> Bools:

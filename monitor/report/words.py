@@ -13,6 +13,24 @@ _STATISTICS = {
     "t2_unrelated": "T², unrelated",
     "spe_unrelated": "SPE, unrelated",
 }
+_MEANINGS = {
+    "t2": "How unusual the forecast scores are",
+    "spe": "What the model cannot explain",
+    "t2_related": "Variation that moves a KPI",
+    "spe_related": "A KPI's reading against its prediction",
+    "t2_unrelated": "Variation that leaves the KPIs alone",
+    "spe_unrelated": "What the model cannot explain",
+    "distance": "From normal running, over all tags",
+    "innovation": "A sudden change",
+    "shift": "A small offset that lasts",
+    "unrest": "More noise or oscillation",
+    "kpi_shift": "Readings that stay off the prediction",
+    "jump": "A sudden change in one tag",
+    "drift": "A lasting offset in one tag",
+    "pace": "Ahead of or behind schedule",
+    "stall": "Time without progress",
+    "overrun": "Periods since the start",
+}
 _REASONS = {
     Reason.too_few_tags: "Too few tags have a reading",
     Reason.joined_midway: "The batch began before it was watched",
@@ -30,6 +48,10 @@ _UNKNOWN = "–"
 
 def statistic(name: str) -> str:
     return _STATISTICS.get(name) or _spelled(name).replace("Kpi", "KPI")
+
+
+def meaning(statistic: str) -> str:
+    return _MEANINGS.get(statistic, "")
 
 
 def reason(code: int) -> str:
@@ -50,6 +72,13 @@ def number(value: float | None, digits: int = 5) -> str:
 
 def percent(share: float) -> str:
     return _UNKNOWN if math.isnan(share) else f"{share * 100:.0f} %"
+
+
+def chance(probability: float) -> str:
+    """Never rounded to a certainty."""
+    if probability < 0.01:
+        return "< 1 %"
+    return "> 99 %" if probability > 0.99 else percent(probability)
 
 
 def moment(time: int | str | None) -> str:

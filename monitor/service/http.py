@@ -48,10 +48,15 @@ def _probes(status: Status) -> list[web.RouteDef]:
 
     async def scrape(request: web.Request) -> web.Response:
         async with scraping:
-            body = await asyncio.to_thread(metrics.render_metrics, Snapshot.take(status))
-        return web.Response(body=body, headers={"Content-Type": metrics.CONTENT_TYPE})
+            parts = await asyncio.to_thread(metrics.render_metrics, Snapshot.take(status))
+        return web.Response(body=_streamed(parts), headers={"Content-Type": metrics.CONTENT_TYPE})
 
     return [web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", scrape)]
+
+
+async def _streamed(parts: list[bytes]) -> AsyncIterator[bytes]:
+    for part in filter(None, parts):
+        yield part
 
 
 def _verdict(problem: str | None) -> web.Response:

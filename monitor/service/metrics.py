@@ -19,11 +19,12 @@ _PROCESS = ProcessCollector(namespace="monitor", registry=None)
 _STARTED = time.monotonic()
 
 
-def render_metrics(snapshot: Snapshot) -> bytes:
+def render_metrics(snapshot: Snapshot) -> list[bytes]:
+    """In parts, since with many units every whole copy of it is tens of megabytes."""
     registry = CollectorRegistry()
     registry.register(_PROCESS)
     registry.register(_WorkerCollector(snapshot))
-    return b"".join([generate_latest(registry), *unit_metrics(snapshot)])
+    return [generate_latest(registry), *unit_metrics(snapshot)]
 
 
 @dataclass(eq=False)

@@ -10,7 +10,7 @@ from aiohttp import web
 
 from monitor.continuous.model import ContinuousModel
 from monitor.engine.views import UnitView
-from monitor.report.batch_page import batch_page, tag_forecasts
+from monitor.report.batch_page import TagView, batch_page, tag_forecasts
 from monitor.report.batch_story import BatchStory
 from monitor.report.condition import CONDITIONS, Unit, ranks
 from monitor.report.continuous_page import continuous_page
@@ -72,11 +72,12 @@ class Pages:
         )
 
     def _unit(self, request: web.Request) -> Render:
-        name, page = request.query.get("name", ""), _page_number(request)
+        name = request.query.get("name", "")
+        tags = TagView(_page_number(request), relative="relative" in request.query)
         now, found = Snapshot.take(self.status, units=False), self._find(name)
         if found is None:
             return lambda: _html(render("missing.html", frame=_frame(now), name=name), status=404)
-        return lambda: _html(_unit_page(now, *found, page, "forecast" in request.query))
+        return lambda: _html(_unit_page(now, *found, tags))
 
     def _forecast(self, request: web.Request) -> Render:
         found = self._find(request.query.get("name", ""))
@@ -91,14 +92,14 @@ class Pages:
         return max(found, key=lambda pair: (pair[1].overview.heard[0], pair[0]), default=None)
 
 
-def _unit_page(now: Snapshot, partition: int, view: UnitView, page: int, forecasting: bool) -> str:
+def _unit_page(now: Snapshot, partition: int, view: UnitView, tags: TagView) -> str:
     watched, model = now.watch(partition, view.overview), view.overview.route.model
     unit = Unit(watched, 0, CONDITIONS[ranks(watched)[0]])
     recent = [alarm for alarm in reversed(now.status.recent) if alarm.unit == unit.name]
     recent = recent[:RECENT_ALARMS]
     if view.trend and isinstance(model, ContinuousModel):
         return continuous_page(_frame(now), unit, model, view.trend, recent)
-    return batch_page(_frame(now), unit, BatchStory.of(view), recent, page, forecasting=forecasting)
+    return batch_page(_frame(now), unit, BatchStory.of(view), recent, tags)
 
 
 def _forecast(view: UnitView) -> web.Response:

@@ -24,7 +24,8 @@ class Snapshot:
             for partition, engine in status.engines.items()
         }
         copies = {field.name: copy.copy(getattr(status, field.name)) for field in fields(status)}
-        return cls(time.time(), replace(status, **copies | {"engines": {}}), overviews)
+        copies["engines"] = {}
+        return cls(time.time(), Status(**copies), overviews)
 
     def behind(self, partition: int) -> float:
         """Seconds since the worker last knew that it had read the whole partition."""

@@ -2,10 +2,11 @@
 
 They are written a column at a time, with each unit's labels escaped once. prometheus-client makes
 an object of every sample and escapes every label of it, which at some 40 series a unit would keep
-the interpreter from the worker about ten times as long.
+the interpreter from the worker many times as long.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from urllib.parse import quote
 
 import numpy as np
@@ -62,16 +63,22 @@ def unit_metrics(snapshot: Snapshot) -> Iterator[bytes]:
     for name, meaning in FAMILIES.items():
         kind = "counter" if name.endswith("_total") else "gauge"
         yield f"# HELP monitor_{name} {meaning}\n# TYPE monitor_{name} {kind}\n".encode()
-        yield from families[name]
+        yield b"".join(families.pop(name))
 
 
 def _labels(**labels: str) -> str:
     return ",".join([f'{name}="{value.translate(_ESCAPES)}"' for name, value in labels.items()])
 
 
+@lru_cache(maxsize=4096)
+def _further(**labels: str) -> str:
+    """Cached for plants in which each unit has a model, and so columns, of its own."""
+    return "," + _labels(**labels) if labels else ""
+
+
 def _lines(name: str, owners: list[str], values: ArrayLike, **labels: str) -> Series:
     """A line for each owner's value. A value that is not known is left out."""
-    shared = "," + _labels(**labels) if labels else ""
+    shared = _further(**labels)
     numbers: list[float] = np.asarray(values, dtype=float).tolist()
     return name, "".join(
         [

@@ -1,6 +1,7 @@
 """The HTTP server over real engines that a test feeds by hand, and real Chromium to look at it."""
 
 import asyncio
+import json
 import shutil
 import time
 import urllib.error
@@ -15,29 +16,34 @@ import pytest
 
 from monitor.engine.engine import Engine
 from monitor.engine.routes import Route, Routes
-from monitor.events import Alarm
 from monitor.samples import Samples
 from monitor.service.http import serve_http
 from monitor.service.status import Status
 from monitor.settings.http import HttpSettings
-from monitor.settings.models import ModelSettings
+from tests.support.engine import alarms, route_of
+from tests.support.kafka import wait_for
 from tests.support.programs import require
 
 # Markup, plotly's own links and templates, and all that URLs, labels and PromQL must escape.
-ODD = "<img src=x onerror=alert(1)><a href=\"/x\">%{y}</a></script> &amp; '\\\\`${a}/../?#+é"
+ODD = '<img src=x onerror=alert(1)><a href="/x">%{y}</a></script> &amp; \'\\\\`${a}/../?#+é'
 
 
 def route(name: str, fitted) -> Route:
     """It watches the units whose names start with `name`."""
-    return Route(name, fitted, ModelSettings(file=name, units=(f"{name}*",)))
+    return route_of(fitted, name, units=(f"{name}*",))
 
 
 def renamed(samples: Samples, old: str, new: str) -> Samples:
     return replace(samples, tags=tuple(new if tag == old else tag for tag in samples.tags))
 
 
+def copies(samples: Samples, units: list[str]) -> Samples:
+    """The same samples from each of many units."""
+    return Samples.join([replace(samples, units=[unit] * len(samples)) for unit in units])
+
+
 class Desk:
-    """Stands where the worker does. Requests are made between its calls, never during them."""
+    """Stands where the worker does."""
 
     def __init__(self, *routes: Route):
         self.routes = Routes(routes)
@@ -70,9 +76,9 @@ class Desk:
             status, now = self.status, time.time() - ago
             engine = status.engines.setdefault(partition, Engine(self.routes))
             result = engine.process(self.routes.find(samples.units[0]), samples, now)
-            alarms = [event for event in result.events if isinstance(event, Alarm)]
-            status.recent.extend(alarms)
-            status.raised_at |= {(a.unit, a.kind): now for a in alarms if a.state == "raised"}
+            events = alarms(result.events)
+            status.recent.extend(events)
+            status.raised_at |= {(a.unit, a.kind): now for a in events if a.state == "raised"}
             return result
 
         return self._run(feed())
@@ -109,7 +115,7 @@ def chromium(*flags: str) -> Iterator:
             yield browser
 
 
-# Playwright keeps an event loop running in this thread, which must end before other tests start one.
+# Playwright keeps an event loop running in this thread, and other modules need their own.
 @pytest.fixture(scope="module")
 def browser() -> Iterator:
     with chromium() as browser:
@@ -143,3 +149,25 @@ def page(browser) -> Iterator:
         page.on("request", requested)
         yield page
     assert faults == []
+
+
+def chart(page, title: str):
+    return page.get_by_role("img", name=title, exact=True)
+
+
+def drawn(page, title: str):
+    """A chart, once plotly.js has drawn its latest data. It is drawn only when scrolled to."""
+    found = chart(page, title)
+    found.scroll_into_view_if_needed()
+    found.locator(".main-svg").first.wait_for()
+    last = "(traces) => JSON.stringify(traces.map((trace) => trace.y))"
+    current = f"(e) => ({last})(e.data) === ({last})(JSON.parse(e.dataset.figure).data)"
+    flat = "(e) => 'flat' in JSON.parse(e.dataset.figure) && !e.layout.scene"
+    wait_for(lambda: found.evaluate(current) or found.evaluate(flat), f"the chart {title}")
+    return found
+
+
+def traces(page, title: str) -> dict[str, dict]:
+    """What a chart has drawn, by name."""
+    data = drawn(page, title).evaluate("(element) => JSON.stringify(element.data)")
+    return {trace["name"]: trace for trace in json.loads(data)}
