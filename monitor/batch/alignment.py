@@ -30,11 +30,9 @@ class Clock:
     def fresh_state(self) -> Floats:
         return np.zeros(0)
 
-    def locate(self, inputs: Inputs, age: Floats, state: Floats) -> Ints:
-        return np.minimum(np.rint(age), self.positions - 1).astype(np.int64)
-
-    def unknown_phase(self, inputs: Inputs) -> Bools:
-        return np.zeros(inputs.runs.rows, dtype=bool)
+    def locate(self, inputs: Inputs, age: Floats, state: Floats) -> tuple[Ints, Bools]:
+        position = np.minimum(np.rint(age), self.positions - 1).astype(np.int64)
+        return position, np.zeros(len(age), dtype=bool)
 
 
 @dataclass(frozen=True)
@@ -63,9 +61,13 @@ class Warp:
     def fresh_state(self) -> Floats:
         return self.start
 
-    def locate(self, inputs: Inputs, age: Floats, state: Floats) -> Ints:
-        """The likeliest position of each row, (n,). A first sample has 0 steps."""
-        likelihood = self.likelihood(inputs.values, self.phase_codes(inputs))
+    def locate(self, inputs: Inputs, age: Floats, state: Floats) -> tuple[Ints, Bools]:
+        """Each row's likeliest position, and whether its phase is unknown.
+
+        A batch's first sample must have 0 steps.
+        """
+        phase = self.phase_codes(inputs)
+        likelihood = self.likelihood(inputs.values, phase)
         periods = whole_periods(inputs.steps)
         regular = bool((periods == 1).all())
         position = np.empty(len(periods), dtype=np.int64)
@@ -77,7 +79,7 @@ class Warp:
             belief /= belief.sum(axis=1, keepdims=True)
             state[runs] = belief
             position[rows] = belief.argmax(axis=1)
-        return position
+        return position, phase == UNKNOWN_PHASE
 
     def advance(self, belief: Floats, periods: Ints) -> Floats:
         """Beliefs, (m, K), moved on by whole periods, (m,), in place."""
@@ -111,10 +113,6 @@ class Warp:
             return np.full(inputs.runs.rows, NO_PHASE)
         code = self._codes.get
         return np.array([code(phase, UNKNOWN_PHASE) for phase in inputs.phases], dtype=np.int64)
-
-    def unknown_phase(self, inputs: Inputs) -> Bools:
-        unknown: Bools = self.phase_codes(inputs) == UNKNOWN_PHASE
-        return unknown
 
     @cached_property
     def _codes(self) -> dict[str | None, int]:

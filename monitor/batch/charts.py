@@ -1,11 +1,12 @@
 """The statistics that watch a running batch tag by tag, and those that watch its pace.
 
-Every signal is divided by its spread at that position in good batches. Live, the spreads are
-looked up; in fitting they are learnt as the signals come. Both pass through `read_charts`.
+Every signal is measured against its spread at that position in good batches. Live, the spreads are
+looked up; in fitting they are learnt as the signals come. Both are a `Yardstick`, so that limits
+are set on the very code that they will judge.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -14,39 +15,70 @@ from monitor.stats.filters import accumulate
 from monitor.stats.runs import Runs
 from monitor.stats.scans import running_peak
 
-# Given a signal's name and values, (n, columns), returns them in units of their usual spread.
-Standardise = Callable[[str, Floats], Floats]
-
-TAG_STATISTICS = ("spe", "jump", "drift")
+TAG_STATISTICS = ("spe", "jump", "drift", "pattern")
 PACE_STATISTICS = ("pace", "stall")
 
-_FAST, _SLOW = 0.2, 0.04  # weights of the newest sample in the moving averages
+ON_DELAY = 3  # abnormal samples in a row that raise an alarm
+FAST, SLOW = 0.2, 0.05  # weights of the newest sample in the moving averages
+MAX_RELATED = 100  # `pattern` costs the square of its number of tags, so it takes the first few
+
 _CLIP = 5.0  # spreads; a spike does not linger in the averages
 _STRAY = 2.0  # spreads
 _LONG_AGO = 1000.0  # periods
+_CACHE = 1 << 16  # floats
+
+
+class Yardstick(Protocol):
+    def standardise(self, name: str, signal: Floats) -> Floats:
+        """A named signal, (n, columns), in units of its usual spread."""
+
+    def decorrelate(self, trend: Floats) -> tuple[Floats, Floats]:
+        """C^-1 trend and the diagonal of C^-1, where C is the trends' usual covariance."""
+
+
+@dataclass(frozen=True)
+class Spreads:
+    """What good batches show at each of K positions."""
+
+    signals: dict[str, Floats]  # by name, (K, columns)
+    precision: Floats  # (stretches, tags, tags) C^-1 of the trends
+    stride: int  # positions in a stretch
+
+
+@dataclass(frozen=True)
+class SpreadsAt:
+    """The live `Yardstick` of n rows."""
+
+    spreads: Spreads
+    position: Ints
+    reached: Ints
+
+    def standardise(self, name: str, signal: Floats) -> Floats:
+        rows = self.reached if name == "pace" else self.position
+        return signal / self.spreads.signals[name].take(rows, axis=0)
+
+    def decorrelate(self, trend: Floats) -> tuple[Floats, Floats]:
+        return weigh(self.spreads.precision, self.position // self.spreads.stride, trend)
 
 
 @dataclass(frozen=True)
 class Charts:
-    """Squared signals for n samples, each (n, J), with 0 for a missing reading."""
+    """Squared signals of n samples, each (n, J), with 0 for a missing reading."""
 
     level: Floats  # the distance from the mean trajectory
+    offset: Floats  # its moving average
     residual: Floats  # the distance from what the components explain
     jump: Floats  # the distance from the tag's own recent level
-    drift: Floats  # the largest of its moving averages
-    offset: Floats  # the moving average of the level alone
-    since: Floats  # not squared: periods for which the tag has strayed, or NaN
+    drift: Floats  # the largest of the moving averages
+    misfit: Floats  # the distance of the tag's trend from what the other tags' trends imply
+    since: Floats  # not squared: the periods for which the tag has strayed, or NaN
     observed: Ints  # (n,) readings
-
-    def statistics(self) -> Floats:
-        """TAG_STATISTICS, (n, 3). In SPE a missing tag counts as an ordinary one."""
-        spe = self.residual.sum(axis=1) + (self.residual.shape[1] - self.observed)
-        return np.column_stack([spe, self.jump.max(axis=1), self.drift.max(axis=1)])
+    statistics: Floats  # (n, TAG_STATISTICS)
 
 
 def fresh_charts(tags: int) -> Floats:
-    """Four moving averages, the age at which each tag was last calm, and that of the last gap."""
-    return np.concatenate([np.zeros(4 * tags), np.full(tags, -1.0), [-_LONG_AGO]])
+    """Four moving averages; the ages at each tag's last calm, the last gap and the last outage."""
+    return np.concatenate([np.zeros(4 * tags), np.full(tags, -1.0), np.full(2, -_LONG_AGO)])
 
 
 def read_charts(
@@ -56,51 +88,88 @@ def read_charts(
     steps: Floats,
     age: Floats,
     state: Floats,
-    standardise: Standardise,
+    yardstick: Yardstick,
 ) -> Charts:
-    missing = np.isnan(deviation)
     tags = deviation.shape[1]
     memory = (state[:, start : start + tags] for start in range(0, 5 * tags, tags))
-    # A missing reading adds nothing to an average, which so fades towards normal.
-    blank = np.where(missing, np.nan, 0.0)
+    missing = np.isnan(deviation)
+    blank = 0 * deviation
 
-    def average(signal: Floats, weight: float, carried: Floats) -> Floats:
-        terms = np.where(missing, 0.0, weight * np.clip(signal, -_CLIP, _CLIP))
-        return accumulate(runs, terms, 1 - weight, carried)
+    def average(signal: Floats, weight: float) -> Floats:
+        return accumulate(runs, weight * signal, 1 - weight, next(memory))
+
+    def clipped(signal: Floats) -> Floats:
+        return np.where(missing, 0.0, signal.clip(-_CLIP, _CLIP))
 
     def squared(signal: Floats) -> Floats:
         return np.fmax(signal * signal, 0.0)
 
-    level, residual = standardise("level", deviation), standardise("residual", residual)
-    offset = average(level, _FAST, next(memory))
-    fast = average(residual, _FAST, next(memory))
-    slow = average(residual, _SLOW, next(memory))
-    presence = average(np.ones(1), _FAST, next(memory))
-    # The reading against the average of those before it, fading with them where they were missing.
-    jump = (presence - _FAST) * level - (offset - _FAST * np.clip(level, -_CLIP, _CLIP))
-    # After a gap that average is stale for a while.
-    last_gap = running_peak(runs, np.where(steps > 2, age, -_LONG_AGO)[:, None], state[:, -1:])
-    jump *= 1 - (1 - _FAST) ** np.minimum(age[:, None] - last_gap, _LONG_AGO)
+    level = yardstick.standardise("level", deviation)
+    residual = yardstick.standardise("residual", residual)
+    bounded = clipped(level)
+    # A missing reading adds nothing to these averages, which so fade towards normal.
+    offset, presence = average(bounded, FAST), average(1.0 - missing, FAST)
+    lasting = average(clipped(residual), SLOW)
+    # Relations between tags are tight, so here a missing reading takes its tag's recent level.
+    trend = average(np.where(missing, offset / (presence + 1e-9), bounded), SLOW)
 
-    level, residual, jump = squared(level), squared(residual), squared(standardise("jump", jump))
-    offset = squared(standardise("offset", offset + blank))
-    drift = np.maximum(offset, squared(standardise("fast", fast + blank)))
-    np.maximum(drift, squared(standardise("slow", slow + blank)), out=drift)
+    # After a gap or a tag's outage some averages are stale, and count only as they recover.
+    outage = 2 * presence[:, :MAX_RELATED].min(axis=1) <= presence.max(axis=1)
+    upsets = np.where(np.column_stack([steps > 2, outage]), age[:, None], -_LONG_AGO)
+    elapsed = np.minimum(age[:, None] - running_peak(runs, upsets, state[:, -2:]), _LONG_AGO)
+    recovered = 1 - np.array([1 - FAST, 1 - SLOW / 2]) ** elapsed
 
-    calm = np.maximum(np.maximum(residual, jump), drift) < _STRAY**2
+    jump = ((presence - FAST) * level - (offset - FAST * bounded)) * recovered[:, :1]
+    jump = squared(yardstick.standardise("jump", jump))
+    offset = squared(yardstick.standardise("offset", offset + blank))
+    drift = np.maximum(offset, squared(yardstick.standardise("lasting", lasting + blank)))
+
+    trend = trend[:, :MAX_RELATED] * recovered[:, 1:] ** 2
+    weighed, diagonal = yardstick.decorrelate(trend)
+    misfit = np.zeros(level.shape)
+    misfit[:, :MAX_RELATED] = weighed * weighed / diagonal
+    misfit[missing] = 0
+
+    level, residual = squared(level), squared(residual)
+    calm = np.maximum(np.maximum(residual, jump), np.maximum(drift, misfit)) < _STRAY**2
     last_calm = running_peak(runs, np.where(calm, age[:, None], -1.0), next(memory))
     since = np.where(calm, np.nan, np.maximum(age[:, None] - last_calm - 1, 0))
-    return Charts(level, residual, jump, drift, offset, since, (~missing).sum(axis=1))
+
+    absent = missing.sum(axis=1)
+    spe = residual.sum(axis=1) + absent  # a missing tag counts as an ordinary one
+    statistics = [spe, jump.max(axis=1), drift.max(axis=1), (weighed * trend).sum(axis=1)]
+    return Charts(
+        level, offset, residual, jump, drift, misfit, since, tags - absent, np.array(statistics).T
+    )
+
+
+def fresh_pace() -> Floats:
+    """The furthest position, the age on reaching it, and the moving average of the lag."""
+    return np.array([-1.0, -1.0, 0.0])
 
 
 def read_pace(
-    runs: Runs, lag: Floats, reached: Ints, age: Floats, state: Floats, standardise: Standardise
+    runs: Runs, lag: Floats, reached: Ints, age: Floats, state: Floats, yardstick: Yardstick
 ) -> Floats:
     """PACE_STATISTICS, (n, 2), from each row's periods behind the usual schedule.
 
-    The state is the furthest position and the age on reaching it, both -1 at first.
+    `pace` watches the lag and its recent change, which shows a step that was cut short.
+    `stall` watches the time since the batch last made headway.
     """
     advanced = reached > runs.shift(reached.astype(float), state[:, 0])
     marks = np.column_stack([reached, np.where(advanced, age, -1.0)])
-    waiting = age - running_peak(runs, marks, state)[:, 1]
-    return standardise("pace", np.column_stack([lag, waiting])) ** 2
+    waiting = age - running_peak(runs, marks, state[:, :2])[:, 1]
+    change = lag - accumulate(runs, SLOW * lag[:, None], 1 - SLOW, state[:, 2:])[:, 0]
+    signals = yardstick.standardise("pace", np.column_stack([change, lag, waiting])) ** 2
+    signals[:, 1] = np.maximum(signals[:, 0], signals[:, 1])
+    return signals[:, 1:]
+
+
+def weigh(precision: Floats, stretch: Ints, trend: Floats) -> tuple[Floats, Floats]:
+    """Each row of `trend` times the precision matrix of its stretch, and that one's diagonal."""
+    weighed = np.empty((*trend.shape, 1))
+    size = _CACHE // trend.shape[1] ** 2
+    for row in range(0, len(trend), size):
+        rows = slice(row, row + size)
+        np.matmul(precision.take(stretch[rows], axis=0), trend[rows, :, None], out=weighed[rows])
+    return weighed[:, :, 0], precision.diagonal(axis1=1, axis2=2)[stretch]

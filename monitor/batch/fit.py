@@ -1,89 +1,126 @@
 """Fitting a batch model: choose the batches, align them, try them held out, and set the limits."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+from itertools import count
 
 import numpy as np
-from scipy.special import stdtrit
 
 from monitor.arrays import Floats
 from monitor.batch.alignment import Clock
-from monitor.batch.calibration import calibrate, sustained_peaks
+from monitor.batch.calibration import Calibration, calibrate, time_limit
 from monitor.batch.decomposition import autoscaled
 from monitor.batch.fit_outlook import fit_courses, fit_qualities, in_control_size, score_covariance
-from monitor.batch.fit_warp import Lessons, learn_warp
-from monitor.batch.joining import Landmarks
+from monitor.batch.fit_warp import learn_warp
 from monitor.batch.model import BatchModel
-from monitor.batch.selection import MIN_BATCHES, select
+from monitor.batch.options import MAX_COMPONENTS, BatchOptions
+from monitor.batch.review import Review, describe
+from monitor.batch.selection import MIN_BATCHES, Selection, select
 from monitor.batch.training import Batches
-from monitor.batch.trial import run_trial
+from monitor.batch.trial import Trial, run_trial
 from monitor.errors import InputError
 from monitor.samples import History
 from monitor.scoring import HeldOut
-from monitor.stats.maxima import joint_limits, tail_limit
 from monitor.summary import Progress, no_progress
 
-MAX_COMPONENTS = 20
+__all__ = ["BatchOptions", "fit_batch"]
 
-
-@dataclass(frozen=True)
-class BatchOptions:
-    components: int | None = None  # None chooses by cross-validation
-    forecast: Literal["calibrated", "isotropic"] = "calibrated"
-    align: Literal["auto", "warp", "none"] = "auto"
-    indicator: str | None = None  # a tag that measures how far a batch has come
-    exclude: tuple[str, ...] = ()
-    false_alarms: float = 0.05  # the share of good batches that may ever alarm
-    # Final results: by quality, by batch id.
-    quality: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+_ROUNDS = 3
+_MOST_SET_ASIDE = 0.2
 
 
 def fit_batch(
     history: History, options: BatchOptions, progress: Progress = no_progress
 ) -> BatchModel:
     selection = select(history, options.exclude)
-    batches, tags = selection.batches, selection.tags
     isotropic = options.forecast == "isotropic"
-    results = _results(batches, options.quality)
-    trial = run_trial(
-        batches, _aligner(batches, tags, options), options.components, isotropic, results
-    )
-    calibration = calibrate(trial)
-    limits = joint_limits(calibration.peaks, options.false_alarms)
-    severity = (calibration.peaks / limits).max(axis=1)
+    trial, calibration, review = _screen(selection, options, progress)
+    progress("Measuring the forecasts", 0.9)
+    batches, projection = trial.batches, trial.projection
     covariance, coverage = score_covariance(trial, isotropic)
+    results = _results(batches, options.quality)
     quality, check = fit_qualities(trial, tuple(options.quality), results)
-    projection, durations = trial.projection, batches.durations
-    distances = sustained_peaks(batches.runs, calibration.distance[:, None])[:, 0]
-    near = max(float(np.quantile(calibration.distance, 0.99)), 1.0)
+    limits = np.append(review.limits, time_limit(batches.durations, options.false_alarm_rate))
     return BatchModel(
-        tags=tags,
+        tags=selection.tags,
         alignment=trial.alignment,
         projection=projection,
         spreads=calibration.spreads,
         scatter=calibration.scatter,
         covariance=covariance,
         in_control=in_control_size(projection.components),
-        limits=np.append(limits, _time_limit(durations, options.false_alarms)),
-        landmarks=Landmarks(
-            mean=projection.mean,
-            spread=calibration.spreads["level"],
-            schedule=calibration.schedule,
-            slack=0.0 if isinstance(trial.alignment, Clock) else 3 * float(np.log(durations).std()),
-            near=near,
-            far=max(float(np.exp(tail_limit(np.log(distances + 1), options.false_alarms))), near),
-        ),
-        remaining=np.median(durations[:, None] - 1 - batches.age[trial.arrivals], axis=0),
-        longest=int(np.ceil(durations.max())),
+        limits=limits,
+        landmarks=calibration.landmarks,
+        remaining=np.median(batches.durations[:, None] - 1 - batches.age[trial.arrivals], axis=0),
+        longest=int(np.ceil(batches.durations.max())),
         quality=quality,
         courses=fit_courses(trial),
         explained=trial.spectrum[:MAX_COMPONENTS] / trial.spectrum.sum(),
         training_ids=batches.ids,
         training_scores=np.tensordot(autoscaled(projection, trial.cells), projection.loadings),
-        held_out=HeldOut(batches.ids, severity),
-        sections=(),
+        held_out=HeldOut(selection.batches.ids, review.severity),
+        sections=describe(selection, options, trial, review, limits, coverage, check),
     )
+
+
+def _screen(
+    selection: Selection, options: BatchOptions, progress: Progress
+) -> tuple[Trial, Calibration, Review]:
+    """Try the batches held out, and again without any that are grossly abnormal.
+
+    Those would widen the spreads until the model was deaf. They still count, as batches that
+    alarm, when the limits are set: the process may well make such batches again.
+    """
+    everything, share = selection.batches, options.false_alarm_rate
+    # The published formula is of all the batches given.
+    isotropic = options.forecast == "isotropic"
+    room = 0 if isotropic else min(_MOST_SET_ASIDE * len(everything), len(everything) - 10)
+    indicator = _indicator(everything, selection.tags, options.indicator)
+    uneven = options.align == "auto" and not _in_step(everything)
+    warped = uneven or options.align == "warp" or indicator is not None
+    used, review = np.ones(len(everything), dtype=bool), None
+    for attempt in count(1):
+        batches, done = everything.take(np.flatnonzero(used)), 0.9 * (attempt - 1) / _ROUNDS
+        progress("Aligning the batches", done)
+        usual = int(np.median(batches.durations))
+        aligner = learn_warp(batches, indicator) if warped else Clock(usual)
+        progress("Trying them held out", done + 0.05)
+        results = _results(batches, options.quality)
+        trial = run_trial(batches, aligner, options.components, isotropic, results)
+        progress("Setting the limits", done + 0.2)
+        calibration = calibrate(trial, share)
+        review = Review.of(calibration, used, share, earlier=review)
+        gross = review.gross()[: max(int(room - (~used).sum()), 0)]
+        if attempt == _ROUNDS or not len(gross):
+            break
+        used[gross] = False
+    return trial, calibration, review
+
+
+def _in_step(batches: Batches) -> bool:
+    """Whether nearly all batches end, and change phase, at the same ages, but for jitter."""
+    usual = np.median(batches.durations)
+    jitter = max(1.0, 0.01 * usual)
+    alike = np.abs(batches.durations - usual) <= jitter
+    if batches.phases:
+        phases = np.array(batches.phases, dtype=object)
+        for phase in set(batches.phases) - {None}:
+            ends = np.maximum.reduceat(batches.age * (phases == phase), batches.runs.first)
+            alike &= np.abs(ends - np.median(ends)) <= jitter
+    return bool(alike.mean() >= 0.9)
+
+
+def _indicator(batches: Batches, tags: tuple[str, ...], name: str | None) -> int | None:
+    if name is None:
+        return None
+    if name not in tags:
+        raise InputError(f"--indicator: the model has no tag {name!r}; name one that it uses")
+    tenth = (10 * batches.age / batches.durations[batches.runs.run]).astype(np.int64)
+    if batches.explained_by(tenth, 10)[tags.index(name)] < 0.3:
+        raise InputError(
+            f"--indicator: {name} follows no steady course through a batch; name a tag that "
+            "rises or falls as the batch goes on, or leave the option out"
+        )
+    return tags.index(name)
 
 
 def _results(batches: Batches, quality: Mapping[str, Mapping[str, float]]) -> Floats:
@@ -91,21 +128,10 @@ def _results(batches: Batches, quality: Mapping[str, Mapping[str, float]]) -> Fl
     results = np.empty((len(batches), len(quality)))
     for column, (name, by_batch) in zip(results.T, quality.items(), strict=True):
         column[:] = [by_batch.get(batch, np.nan) for batch in batches.ids]
+        if (known := int((~np.isnan(column)).sum())) < MIN_BATCHES:
+            raise InputError(
+                f"--quality: {name} has a result for {known} of the training batches, and needs "
+                f"{MIN_BATCHES}; the table's ids must be those of the data, such as "
+                f"{batches.ids[0]!r}"
+            )
     return results
-
-
-def _aligner(batches: Batches, tags: tuple[str, ...], options: BatchOptions) -> Clock | Lessons:
-    durations = batches.durations
-    if options.align == "none" or (options.align == "auto" and np.ptp(durations) == 0):
-        return Clock(int(np.median(durations)))
-    return learn_warp(batches, None)
-
-
-def _time_limit(durations: Floats, share: float) -> float:
-    """The periods after which a batch has overrun. It takes a tenth of the false alarms at most."""
-    logs, count = np.log(durations), len(durations)
-    margin = float(stdtrit(count - 1, 1 - share / 10)) * np.sqrt(1 + 1 / count)
-    longest = durations.max()
-    return float(
-        np.ceil(max(np.exp(logs.mean() + margin * logs.std(ddof=1)), 1.05 * longest, longest + 3))
-    )

@@ -3,28 +3,33 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate, pairwise
 
 import numpy as np
 
 from monitor.arrays import Bools, Floats, Ints
 from monitor.batch.alignment import Clock, Warp
 from monitor.batch.charts import (
+    ON_DELAY,
     PACE_STATISTICS,
     TAG_STATISTICS,
+    Spreads,
+    SpreadsAt,
     fresh_charts,
+    fresh_pace,
     read_charts,
     read_pace,
 )
+from monitor.batch.evidence import Evidence, side_by_side
 from monitor.batch.joining import Landmarks
 from monitor.batch.outlook import Band, Courses, Qualities, hotelling, prospects
 from monitor.batch.projection import Projection
 from monitor.scoring import Columns, Explanation, HeldOut, Inputs, Reason, Scores, Verdict
-from monitor.stats import filters
+from monitor.stats.filters import accumulate
 from monitor.summary import Section
 
-ON_DELAY = 3
-_T2, _SPE, _JUMP, _DRIFT, _PACE = range(5)
+__all__ = ["Band", "BatchModel", "statistic_names"]
+
+_T2, _SPE, _JUMP, _DRIFT, _PATTERN, _PACE = range(6)
 _OVERRUN = -1
 
 
@@ -38,7 +43,7 @@ class BatchModel:
     tags: tuple[str, ...]
     alignment: Clock | Warp
     projection: Projection
-    spreads: dict[str, Floats]  # by signal, (K, columns), in held-out batches
+    spreads: Spreads
     scatter: Floats  # (K, A, A) of the forecast scores of held-out batches
     covariance: Floats | None  # (K, A, A) of their errors; None for the published formula
     in_control: float  # the in-control region is sum(t**2 / variances) <= in_control
@@ -97,104 +102,78 @@ class BatchModel:
     def score(self, inputs: Inputs, state: Floats) -> Scores:
         runs, values = inputs.runs, inputs.values
         memory = {name: state[:, columns] for name, columns in self._state_columns.items()}
-        # A planned stop holds the batch: its clock moves on by one period.
-        steps = np.where(np.isinf(inputs.steps), 1.0, inputs.steps)
-        fresh = memory["age"][:, 0] < 0
-        steps[runs.first[fresh]], memory["age"][fresh] = 0, 0
-        age = filters.accumulate(runs, steps[:, None].copy(), 1.0, memory["age"])[:, 0]
-        inputs = replace(inputs, steps=steps)
-
-        position = self.alignment.locate(inputs, age, memory["alignment"])
+        steps, age = _ages(inputs, memory["age"])
+        position, unknown = self.alignment.locate(replace(inputs, steps=steps), age, memory["warp"])
         projected = self.projection.project(runs, values, position, steps, memory["projection"])
         reached, scores = projected.reached, projected.forecast[:, : self.components]
-
-        def standardise(name: str, signal: Floats) -> Floats:
-            return signal / self.spreads[name][reached if name == "pace" else position]
-
+        usual = SpreadsAt(self.spreads, position, reached)
         charts = read_charts(
-            runs, projected.deviation, projected.residual, steps, age, memory["charts"], standardise
+            runs, projected.deviation, projected.residual, steps, age, memory["charts"], usual
         )
-        statistics = np.empty((runs.rows, len(self.limits)))
-        statistics[:, _T2] = hotelling(
-            self.projection, self.scatter, reached, scores, projected.lost
-        )
-        statistics[:, _SPE:_PACE] = charts.statistics()
-        statistics[:, _OVERRUN] = age + 1
-        odd = charts.level.sum(axis=1) > self.landmarks.near * len(self.tags)
-        if isinstance(self.alignment, Warp):
-            lag = age - self.landmarks.schedule[reached]
-            statistics[:, _PACE:_OVERRUN] = read_pace(
-                runs, lag, reached, age, memory["pace"], standardise
-            )
-            odd |= (lag < 0) & (statistics[:, _PACE] > self.limits[_PACE])
-            left = self.remaining[position]
-        else:
-            left = np.maximum(self.remaining[0] - age, 0)
+        t2 = hotelling(self.projection, self.scatter, reached, scores, projected.lost)
 
         reason = np.zeros(runs.rows, dtype=np.int64)
-        if isinstance(self.alignment, Clock):
+        if isinstance(self.alignment, Warp):
+            lag = age - self.landmarks.schedule[reached]
+            pace = read_pace(runs, lag, reached, age, memory["pace"], usual)
+            left = self.remaining[position]
+        else:
+            pace, left = np.empty((runs.rows, 0)), np.maximum(self.remaining[0] - age, 0)
             reason[age > self.longest - 0.5] = Reason.batch_too_long
-        reason[self.alignment.unknown_phase(inputs)] = Reason.unknown_phase
+        reason[unknown] = Reason.unknown_phase
         reason[2 * charts.observed < len(self.tags)] = Reason.too_few_tags
+        statistics = np.column_stack([t2, charts.statistics, pace, age + 1])
         statistics[reason > 0, :_OVERRUN] = np.nan
         limits = np.tile(self.limits, (runs.rows, 1))
         outputs = np.column_stack([scores, position / (len(self.remaining) - 1), position, left])
 
         if inputs.unannounced is not None and inputs.unannounced.any():
-            joined = self.landmarks.joined(
-                runs, values, age, odd & (reason == 0), inputs.unannounced, memory["joining"]
-            )
+            over = (statistics > limits)[:, :_OVERRUN].any(axis=1)
+            doubt = inputs.unannounced
+            joined = self.landmarks.joined(runs, values, age, over, doubt, memory["joining"])
             if (rows := np.flatnonzero(joined & (reason != Reason.too_few_tags))).size:
-                reason[rows] = Reason.joined_midway
+                reason[rows], reached[rows] = Reason.joined_midway, -1
                 position[rows], charts.residual[rows] = self.landmarks.nearest(values[rows])
                 statistics[rows, :_OVERRUN] = outputs[rows] = charts.since[rows] = np.nan
                 statistics[rows, _SPE] = charts.residual[rows].sum(axis=1)
                 limits[rows, _SPE] = self.landmarks.far * len(self.tags)
 
-        ratios = np.fmax(statistics / limits, 0.0)
-        # Every batch nears its time limit, which is no sign of trouble until it is passed.
-        ratios[:, _OVERRUN] *= ratios[:, _OVERRUN] > 1
-        cause, severity = ratios.argmax(axis=1), ratios.max(axis=1)
-        abnormal = severity > 1
-        verdict = np.where(
-            abnormal, Verdict.abnormal, np.where(reason, Verdict.unscored, Verdict.normal)
-        )
-        reason[abnormal] = Reason.none
-
+        verdict, cause, severity = _judge(statistics, limits, reason)
         blame = charts.residual
-        for statistic, signal in (
-            (_T2, charts.offset),
-            (_JUMP, charts.jump),
-            (_DRIFT, charts.drift),
-        ):
+        if cause.max() >= _PACE:
+            blame[cause >= _PACE] = 0
+        signals = {_T2: charts.offset, _JUMP: charts.jump, _DRIFT: charts.drift}
+        for statistic, signal in (signals | {_PATTERN: charts.misfit}).items():
             np.copyto(blame, signal, where=(cause == statistic)[:, None])
-        blame[cause >= _PACE] = 0
-        placed = np.where(np.isnan(outputs[:, 0]), -1, reached)
-        parts = [position, placed, projected.forecast, projected.latent, projected.lost]
-        parts += [projected.residual, blame, charts.since]
-        if self.covariance is None:
-            parts.append(projected.seen.reshape(runs.rows, -1))
+        seen = projected.seen if self.covariance is None else projected.seen[:, :0]
+        evidence = Evidence(
+            position,
+            reached,
+            projected.forecast,
+            projected.latent,
+            projected.lost,
+            projected.residual,
+            blame,
+            charts.since,
+            seen.reshape(runs.rows, -1),
+        )
         return Scores(
-            verdict, reason, statistics, limits, cause, severity, outputs, np.column_stack(parts)
+            verdict, reason, statistics, limits, cause, severity, outputs, evidence.packed()
         )
 
     def details(self, evidence: Floats) -> Columns:
-        notes = self._notes(evidence)
-        known: Bools = notes["reached"][:, 0] >= 0
-        reached, lost = _positions(notes["reached"][known]), notes["lost"][known]
-        forecast, a = notes["forecast"][known], self.components
+        known: Bools = self._notes(evidence).reached >= 0
+        notes, a = self._notes(evidence[known]), self.components
         if self.covariance is None:
-            covariance = self.projection.isotropic_covariance(
-                notes["seen"][known].reshape(-1, a, a)
-            )
+            covariance = self.projection.isotropic_covariance(notes.seen.reshape(-1, a, a))
         else:
-            covariance = self.covariance[reached]
-            np.einsum("naa->na", covariance)[:] += self.projection.unseen_variance(lost)
+            covariance = self.covariance[notes.reached]
+            np.einsum("naa->na", covariance)[:] += self.projection.unseen_variance(notes.lost)
         columns: Columns = {
             f"score_cov_{i + 1}_{j + 1}": covariance[:, i, j] for i in range(a) for j in range(i, a)
         }
-        columns |= prospects(forecast[:, :a], covariance, self.variances, self.in_control)
-        columns |= self.quality.columns(reached, forecast[:, a:], lost)
+        columns |= prospects(notes.forecast[:, :a], covariance, self.variances, self.in_control)
+        columns |= self.quality.columns(notes.reached, notes.forecast[:, a:], notes.lost)
         for name, column in columns.items():
             columns[name] = np.full(len(known), None if name == "region" else np.nan)
             columns[name][known] = column
@@ -202,10 +181,8 @@ class BatchModel:
 
     def explain(self, evidence: Floats) -> Explanation:
         notes = self._notes(evidence)
-        share = notes["blame"] / (notes["blame"].sum(axis=1, keepdims=True) + 1e-300)
-        return Explanation(
-            share, self.projection.mean[_positions(notes["position"])], notes["since"]
-        )
+        share = notes.blame / (notes.blame.sum(axis=1, keepdims=True) + 1e-300)
+        return Explanation(share, self.projection.mean[notes.position], notes.since)
 
     def normal_band(self) -> Band:
         mean, half = self.projection.mean, self.courses.margin[0]
@@ -214,37 +191,45 @@ class BatchModel:
     def trajectory(self, evidence: Floats) -> Band:
         """The forecast of every tag, from one row of evidence. It is NaN before the present."""
         notes, projection = self._notes(evidence[None]), self.projection
-        if not notes["reached"][0, 0] >= 0:
+        if notes.reached[0] < 0:
             return Band(*np.full((3, *projection.mean.shape), np.nan))
-        expected = projection.mean + projection.scale * (projection.loadings @ notes["latent"][0])
-        return self.courses.band(expected, int(notes["position"][0, 0]), notes["residual"][0])
+        expected = projection.mean + projection.scale * (projection.loadings @ notes.latent[0])
+        return self.courses.band(expected, int(notes.position[0]), notes.residual[0])
 
-    def _notes(self, evidence: Floats) -> dict[str, Floats]:
-        a, tags = self.components, len(self.tags)
-        sizes = {"position": 1, "reached": 1, "forecast": a + len(self.qualities), "latent": a}
-        sizes |= {"lost": a, "residual": tags, "blame": tags, "since": tags, "seen": a * a}
-        return {name: evidence[:, columns] for name, columns in _side_by_side(sizes).items()}
+    def _notes(self, evidence: Floats) -> Evidence:
+        return Evidence.unpack(evidence, self.components, len(self.qualities), len(self.tags))
 
     @cached_property
     def _fresh(self) -> dict[str, Floats]:
         return {
             "age": np.array([-1.0]),
-            "alignment": self.alignment.fresh_state(),
+            "warp": self.alignment.fresh_state(),
             "projection": self.projection.fresh_state(),
             "charts": fresh_charts(len(self.tags)),
-            "pace": np.full(2, -1.0),
+            "pace": fresh_pace(),
             "joining": self.landmarks.fresh_state(),
         }
 
     @cached_property
     def _state_columns(self) -> dict[str, slice]:
-        return _side_by_side({name: len(part) for name, part in self._fresh.items()})
+        return side_by_side(self._fresh)
 
 
-def _side_by_side(sizes: Mapping[str, int]) -> dict[str, slice]:
-    edges = pairwise(accumulate(sizes.values(), initial=0))
-    return {name: slice(*edge) for name, edge in zip(sizes, edges, strict=True)}
+def _ages(inputs: Inputs, state: Floats) -> tuple[Floats, Floats]:
+    """Periods since the sample before, which is 0 for a batch's first, and since that first."""
+    # A planned stop holds the batch, so its clock moves on by one period only.
+    steps = np.where(np.isinf(inputs.steps), 1.0, inputs.steps)
+    fresh = state[:, 0] < 0
+    steps[inputs.runs.first[fresh]] = state[fresh] = 0
+    return steps, accumulate(inputs.runs, steps[:, None].copy(), 1.0, state)[:, 0]
 
 
-def _positions(column: Floats) -> Ints:
-    return column[:, 0].astype(np.int64)
+def _judge(statistics: Floats, limits: Floats, reason: Ints) -> tuple[Ints, Ints, Floats]:
+    """Verdict, cause and severity. A row with a reason is unscored unless it is abnormal."""
+    ratios = np.fmax(statistics / limits, 0.0)
+    # Every batch nears its time limit, which is no sign of trouble until it is passed.
+    ratios[:, _OVERRUN] *= ratios[:, _OVERRUN] > 1
+    severity = ratios.max(axis=1)
+    verdict = np.where(reason, Verdict.unscored, Verdict.normal)
+    verdict[severity > 1], reason[severity > 1] = Verdict.abnormal, Reason.none
+    return verdict, ratios.argmax(axis=1), severity

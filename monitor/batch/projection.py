@@ -25,6 +25,12 @@ from monitor.stats.scans import running_peak
 FAR = 1e6  # spreads from the mean; a reading further out counts as this far, and cannot overflow
 
 
+def away_from(values: Floats, mean: Floats, spread: Floats) -> Floats:
+    """values - mean, within FAR spreads."""
+    bound = FAR * spread
+    return (values - mean).clip(-bound, bound)
+
+
 @dataclass(frozen=True)
 class Projected:
     """n samples. NaN marks a missing reading."""
@@ -72,7 +78,7 @@ class Projection:
         new = position > before
 
         mean, scale = self.mean[position], self.scale[position]
-        deviation = np.clip(values, mean - FAR * scale, mean + FAR * scale) - mean
+        deviation = away_from(values, mean, scale)
         missing = np.isnan(deviation)
         directions = self.directions[position]
         loadings = directions[:, :, :a]

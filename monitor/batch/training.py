@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from monitor.arrays import Floats, Ints
+from monitor.batch.charts import ON_DELAY
 from monitor.scoring import Inputs
 from monitor.stats.filters import accumulate
 from monitor.stats.runs import Runs
@@ -77,6 +78,14 @@ class Batches:
         wanted = np.arange(len(self) * positions).reshape(-1, positions)
         rows = np.searchsorted(self.runs.run * positions + reached, wanted)
         return np.minimum(rows, self.runs.last[:, None])
+
+    def peaks(self, values: Floats) -> Floats:
+        """The highest level that each column holds for long enough to alarm, (I, columns)."""
+        held = values.copy()
+        for shift in range(1, ON_DELAY):
+            np.minimum(held[shift:], values[:-shift], out=held[shift:])
+        held[self.runs.rank < ON_DELAY - 1] = 0
+        return np.maximum.reduceat(held, self.runs.first)
 
     def explained_by(self, position: Ints, positions: int) -> Floats:
         """The share of each tag's variance that is due to the position, (J,)."""

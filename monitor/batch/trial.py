@@ -33,7 +33,6 @@ class Trial:
     cells: Floats  # (I, K, J) the aligned readings
     floor: Floats  # (J,) the least spread of each tag
     folds: list[tuple[Ints, Projection]]  # the batches held out, and the model without them
-    rotations: list[Floats]  # from each fold's axes to the full model's
     position: Ints  # (n,)
     reached: Ints  # (n,)
     arrivals: Ints  # (I, K) the row at which each batch reached each position
@@ -95,7 +94,6 @@ def run_trial(
         cells=cells,
         floor=floor,
         folds=list(zip(folds, models, strict=True)),
-        rotations=rotations,
         position=position,
         reached=reached,
         arrivals=batches.rows_at(reached, alignment.positions),
@@ -109,7 +107,7 @@ def run_trial(
 
 def _locate(alignment: Clock | Warp, batches: Batches) -> Ints:
     state = np.tile(alignment.fresh_state(), (len(batches), 1))
-    return alignment.locate(batches.inputs(), batches.age, state)
+    return alignment.locate(batches.inputs(), batches.age, state)[0]
 
 
 def _supported(whole: Decomposition, asked: int | None, batches_in_fold: int) -> int:

@@ -5,20 +5,23 @@ import numpy as np
 from monitor.arrays import Floats
 
 _TAIL = 0.3  # the share of the trials from which the tail is estimated
+_CAP = 0.8
+_PRIOR = 30
+_POWER = 0.0
 
 
 def joint_limits(peaks: Floats, share: float) -> Floats:
     """Limits, (S,), such that a new trial passes any of them with chance `share`. Peaks are (I, S).
 
     Log peaks are put on one scale, so a statistic with wild peaks gets a wide limit and does not
-    deafen the rest. The worst of each trial is then taken to have an exponential tail.
+    deafen the rest. One level on that scale is then set for the worst of each trial.
     """
     logs = np.log(peaks)
     centre, upper = np.quantile(logs, [0.5, 0.9], axis=0)
     spread = upper - centre
     # A spread from a few trials is noisy, so it is drawn towards that of the other statistics.
-    trust = len(logs) / (len(logs) + 20)
-    spread = np.maximum(trust * spread + (1 - trust) * spread.mean(), 0.05)
+    trust = len(logs) / (len(logs) + _PRIOR)
+    spread = np.maximum(trust * spread + (1 - trust) * np.median(spread), 0.05)
     worst = ((logs - centre) / spread).max(axis=1)
     limits: Floats = np.exp(centre + spread * tail_limit(worst, share))
     return limits
@@ -32,6 +35,6 @@ def tail_limit(values: Floats, share: float) -> float:
     """
     ordered = np.sort(values)[::-1]
     k = min(max(round(len(values) * max(_TAIL, 2 * share)), 3), len(values) - 1)
-    excess = ordered[:k].mean() - ordered[k]
+    excess = np.minimum(ordered[:k] - ordered[k], _CAP).mean()
     beyond = share * (len(values) + 1) / (k + 1)
     return float(ordered[k] + excess * k * (beyond ** (-1 / k) - 1))
