@@ -13,6 +13,7 @@ from monitor.service.daemon import serve
 from monitor.service.kafka.bus import KafkaBus
 from monitor.service.kafka.clients import Clients
 from monitor.service.kafka.cluster import connect
+from monitor.service.kafka.topics import find_samples
 from monitor.service.logs import configure_logs
 from monitor.service.runtime import tune
 from monitor.service.worker import Setup
@@ -43,10 +44,10 @@ async def _run(config: Path) -> None:
         if new.settings.http != old.settings.http:
             raise InputError(f"{config}: a change to [http] takes a restart")
         try:
-            async with connect(clients):
-                pass
+            async with connect(clients) as cluster:
+                await find_samples(cluster, auto_create=False)
         except BusError as error:
-            # An outage is no reason to refuse new models; a broker never yet reached is.
+            # An outage is no reason to refuse new models; a broker or topic never reached is.
             if isinstance(error, LoginError) or new.settings.kafka != old.settings.kafka:
                 raise
         configure_logs(new.settings.log)

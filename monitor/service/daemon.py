@@ -30,19 +30,24 @@ async def serve(
         if listening:
             listening(port)
         while not stop.is_set():
-            hand_over = asyncio.Event()
-            stopped = asyncio.create_task(stop.wait())
-            successor = asyncio.create_task(_successor(setup, reload, status))
-            for task in (stopped, successor):
-                task.add_done_callback(lambda _, event=hand_over: event.set())  # type: ignore[misc]
-            try:
-                await worker.run(setup, hand_over)
-                if successor.done():
-                    setup = successor.result()
-            finally:
-                stopped.cancel()
-                successor.cancel()
+            setup = await _run(worker, setup, stop, _successor(setup, reload, status))
     log.info("stopped")
+
+
+async def _run(
+    worker: Worker, setup: Setup, stop: asyncio.Event, replacement: Awaitable[Setup]
+) -> Setup:
+    """Work until told to stop or until there is a replacement. Gives the setup to go on with."""
+    hand_over = asyncio.Event()
+    stopped, successor = asyncio.ensure_future(stop.wait()), asyncio.ensure_future(replacement)
+    stopped.add_done_callback(lambda _: hand_over.set())
+    successor.add_done_callback(lambda _: hand_over.set())
+    try:
+        await worker.run(setup, hand_over)
+        return successor.result() if successor.done() else setup
+    finally:
+        stopped.cancel()
+        successor.cancel()
 
 
 async def _successor(setup: Setup, reload: Reload | None, status: Status) -> Setup:
@@ -50,9 +55,13 @@ async def _successor(setup: Setup, reload: Reload | None, status: Status) -> Set
     while reload:
         try:
             successor = await reload(setup)
-        except MonitorError as error:
+        except Exception as error:  # not even a bug in loading may stop a working daemon
             status.reload_ok = False
-            log.error("reload refused; nothing was changed", extra={"detail": str(error)})
+            log.error(
+                "reload refused; nothing was changed",
+                extra={"detail": str(error)},
+                exc_info=not isinstance(error, MonitorError),
+            )
         else:
             status.reload_ok = True
             log.info("reloaded", extra={"models": [route.name for route in successor.routes]})

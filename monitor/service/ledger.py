@@ -10,7 +10,7 @@ is replaying: it publishes nothing, and then only what differs from the journal.
 unless a model changed or samples were deleted in between.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,11 +74,15 @@ class Ledger:
                 f"{self._source.partitions} partitions; units that move start afresh",
             )
 
+    def cleared(self) -> set[str]:
+        """The ids of the alarms that were cleared since the checkpoint."""
+        return {event["id"] for event in self._published if event.get("state") == "cleared"}
+
     def reconcile(self, replayed: Sequence[Event]) -> list[Event]:
         """What to publish, given the events that restoring and replaying gave."""
         published, self._published = self._published, []
-        seen = {(event["id"], event.get("state")) for event in published}
-        again = {_identity(event) for event in replayed}
+        seen = set(map(_identity, published))
+        again = {_identity(vars(event)) for event in replayed}
         unconfirmed = [
             Alarm(**event | _WITHDRAWN)
             for event in published
@@ -86,7 +90,7 @@ class Ledger:
             and (event["id"], "raised") not in again
             and (event["id"], "cleared") not in seen
         ]
-        return [*unconfirmed, *(event for event in replayed if _identity(event) not in seen)]
+        return [*unconfirmed, *(event for event in replayed if _identity(vars(event)) not in seen)]
 
     def journal(self, offset: int, events: Sequence[Event]) -> dict[str, bytes | None]:
         records: dict[str, bytes | None] = {}
@@ -124,5 +128,8 @@ def _entry_key(index: int) -> str:
     return f"ledger/journal/{index}"
 
 
-def _identity(event: Event) -> tuple[str, str | None]:
-    return event.id, event.state if isinstance(event, Alarm) else None
+def _identity(event: Mapping[str, Any]) -> tuple[str, ...]:
+    """An alarm belongs to its model, but a batch ends only once, whichever model sees it end."""
+    if "state" in event:
+        return event["id"], event["state"]
+    return event["unit"], event["batch"], event["start"]

@@ -127,9 +127,15 @@ class Partition:
 
     def _advance(self, position: int) -> None:
         self.position = position
-        if self._held is not None and position >= self._ledger.published_to:
-            self._outbox.add_events(self._ledger.reconcile(self._held))
-            self._held = None
+        if self._held is None or position < self._ledger.published_to:
+            return
+        # Under changed settings an alarm may have outlasted its published clear. It would then
+        # hide the unit's next fault, so the unit starts afresh.
+        if cleared := self._ledger.cleared():
+            raised = (a for part in self.engine.overview() for unit in part.alarms for a in unit)
+            self._held += self.engine.release({a.unit for a in raised if a.id in cleared})
+        self._outbox.add_events(self._ledger.reconcile(self._held))
+        self._held = None
 
     def _read(self, records: Sequence[Record], now: float) -> None:
         if not records:

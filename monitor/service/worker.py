@@ -58,6 +58,7 @@ class Worker:
 
     async def run(self, setup: Setup, stop: asyncio.Event) -> None:
         """Work until `stop` is set, then commit and leave the group."""
+        self._status.not_ready = "connecting and joining the group"
         terms = asyncio.create_task(self._terms(setup, stop))
         stopped = asyncio.create_task(stop.wait())
         patience = STUCK_TIMEOUTS * setup.settings.kafka.timeout_seconds
@@ -116,9 +117,11 @@ class Worker:
         except ExceptionGroup as failures:
             # The first is the cause, and the rest follow from it.
             cause = failures.exceptions[0]
+            status.not_ready = str(cause)
             raise cause from cause.__cause__
-        finally:
+        else:
             status.not_ready = "waiting for the group to assign partitions"
+        finally:
             self._held.clear()
             for by_partition in (
                 status.engines,

@@ -97,7 +97,7 @@ def require_models(settings: Settings, path: Path) -> None:
 
 
 def _anchored(section: S, folder: Path) -> S:
-    paths = {key: folder / value.expanduser() for key, value in section if isinstance(value, Path)}
+    paths = {key: folder / value for key, value in section if isinstance(value, Path)}
     return section.model_copy(update=paths)
 
 

@@ -96,6 +96,8 @@ def explain(error: BaseException) -> str:
         return " ".join(
             [f"{type(error).__name__}:", error.description or "", *map(str, error.args)]
         )
+    if isinstance(error, errors.KafkaConnectionError):
+        return "no connection to the broker"
     return str(error) or type(error).__name__
 
 

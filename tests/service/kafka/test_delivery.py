@@ -49,7 +49,7 @@ def test_two_workers_killed_at_random_lose_nothing_and_repeat_nothing(site, traf
 
 
 def test_a_worker_that_wakes_after_its_session_cannot_publish(site, traffic):
-    site.configure(traffic.models, partitions=4, session_seconds=3)
+    site.configure(traffic.models, partitions=4, session_seconds=3, timeout_seconds=120)
     sleeper, other = workers = [site.start(), site.start()]
     before, during, after = traffic.parts(3)
     wait_until_shared(workers, 4)
@@ -70,6 +70,7 @@ def test_a_worker_that_wakes_after_its_session_cannot_publish(site, traffic):
 
     traffic.assert_published(site)
     assert not sleeper.units() & other.units()
+    assert "another worker has taken the partition over" in sleeper.log.read_text()
     assert len(sleeper.units() | other.units()) == 12
 
 
