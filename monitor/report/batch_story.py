@@ -65,7 +65,8 @@ class BatchStory:
         return np.asarray(self.result.scores.evidence[self.scored[-1]])
 
     def output(self, name: str) -> Floats:
-        return self.result.scores.outputs[self.scored, self.model.outputs.index(name)]
+        column: Floats = self.result.scores.outputs[self.scored, self.model.outputs.index(name)]
+        return column
 
     @cached_property
     def detailed(self) -> Ints:

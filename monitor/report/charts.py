@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.arrays import Floats, Ints
+from monitor.arrays import Bools, Floats, Ints
 from monitor.continuous.model import ContinuousModel
 from monitor.engine.result import Result
 from monitor.engine.routes import Route
@@ -72,21 +72,33 @@ def _control_chart(name: str, times: Ints, values: Floats, limits: Floats, verdi
     with np.errstate(all="ignore"):
         ratios = values / limits
     rows = peaks(ratios)
-    x, values, limits, verdict = moments(times[rows]), values[rows], limits[rows], verdict[rows]
+    times, values, limits, verdict = times[rows], values[rows], limits[rows], verdict[rows]
     height = _height(ratios)
     # A value near zero would take up most of a logarithmic axis, and says nothing.
     shown = np.maximum(values, limits / 100) if height.get("type") == "log" else values
-    trace = dots if np.isnan(values).mean() > 0.5 else line
     hover = {"customdata": numbers(values), "hovertemplate": "%{customdata:.4~g}"}
+    steps = _corners(limits)
     traces = [
-        line("limit", x, limits, MUTED, dash="dash", width=1) | {"connectgaps": True},
-        trace("value", x, shown, MUTED) | hover,
+        line("limit", moments(times[steps]), limits[steps], MUTED, dash="dash", width=1),
+        line("value", moments(times), shown, MUTED) | hover,
     ]
-    for kind, (colour, symbol) in _MARKS.items():
-        over = np.flatnonzero((verdict == kind) & (values > limits))
-        marks = dots("over", [x[row] for row in over], shown[over], colour, symbol=symbol, size=5)
+
+    def mark(where: Bools, colour: str, **style: object) -> None:
+        marks = dots("marks", moments(times[where]), shown[where], colour, **style)
         traces.append(marks | {"hoverinfo": "skip"})
+
+    gaps = np.pad(np.isnan(values), 1, constant_values=True)
+    mark(gaps[:-2] & ~gaps[1:-1] & gaps[2:], MUTED, size=3)  # a line needs two points in a row
+    for kind, (colour, symbol) in _MARKS.items():
+        mark((verdict == kind) & (values > limits), colour, symbol=symbol, size=5)
     return Chart(title, figure(traces, _TIME, height), words.meaning(name))
+
+
+def _corners(limits: Floats) -> Ints:
+    """The rows that it takes to draw a limit, which seldom changes."""
+    known = np.flatnonzero(np.isfinite(limits))
+    changed = np.pad(np.diff(limits[known]) != 0, 1, constant_values=True)
+    return known[changed[:-1] | changed[1:]] if len(known) else known
 
 
 def _height(ratios: Floats) -> Spec:
@@ -110,13 +122,14 @@ def kpi_charts(model: ContinuousModel, trend: Trend) -> list[Chart]:
         read = np.flatnonzero(np.isfinite(trend.kpis[:, index]))
         read = read[spaced(len(read))]
         x, read_at = moments(trend.times[rows]), moments(trend.times[read])
+        size = 5 if len(read) < 200 else 2.5
         traces = [
             band("interval", x, low[rows], high[rows]),
+            dots("reading", read_at, trend.kpis[read, index], MUTED, size=size, opacity=0.6),
             line("predicted", x, mean[rows]),
-            dots("reading", read_at, trend.kpis[read, index], MUTED, symbol="circle-open", size=5),
         ]
         for number, bound in enumerate(bounds[np.isfinite(bounds)]):
-            edge = line("bounds", x, np.full(len(x), bound), MUTED, dash="dash", width=1)
+            edge = line("bounds", x[:1] + x[-1:], [bound, bound], MUTED, dash="dash", width=1)
             traces.append(edge | {"showlegend": number == 0})
         charts.append(Chart(kpi, figure(traces, _TIME, {}, showlegend=True), "KPI"))
     return charts

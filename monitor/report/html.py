@@ -1,9 +1,10 @@
 """The reports of `fit` and `evaluate`: one page each, which needs no other file."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +42,27 @@ class Group:
     alarms: Sequence[Alarm] = ()
 
 
+@dataclass
+class Stretch:
+    """One unit's recording, or one batch, gathered from many blocks."""
+
+    unit: str
+    batch: str | None
+    pieces: list[tuple[Trend, list[int]]] = field(default_factory=list)  # a block, and rows of it
+    raised: list[Alarm] = field(default_factory=list)
+
+    @property
+    def end(self) -> int:
+        block, rows = self.pieces[-1]
+        return int(block.times[rows[-1]])
+
+    def trend(self) -> Trend:
+        def joined(name: str) -> Any:
+            return np.concatenate([getattr(block, name)[rows] for block, rows in self.pieces])
+
+        return Trend(*(joined(column.name) for column in fields(Trend)))
+
+
 def write_fit_report(path: Path, fitted: Fitted) -> None:
     model = fitted.model
     figures = [
@@ -63,42 +85,37 @@ def write_evaluation_report(
     path: Path, sections: Sequence[Section], results: Sequence[Result]
 ) -> None:
     """`results` are those of one model, in order."""
-    raised: defaultdict[Key, list[Alarm]] = defaultdict(list)
-    for result in results:
-        for event in result.events:
-            if isinstance(event, Alarm) and event.state == "raised":
-                raised[event.unit, event.batch].append(event)
-    trends = sorted(_trends(results), key=lambda pair: pair[0] not in raised)
-    groups = [
-        _group(results[0].route, key, trend, raised[key]) for key, trend in trends[:MOST_GROUPS]
-    ]
+    stretches = sorted(_stretches(results), key=lambda stretch: not stretch.raised)
+    groups = [_group(results[0].route, stretch) for stretch in stretches[:MOST_GROUPS]]
     omitted = ""
-    if len(trends) > MOST_GROUPS:
-        omitted = f"{MOST_GROUPS} of {len(trends):,} are drawn, those with alarms first."
+    if len(stretches) > MOST_GROUPS:
+        omitted = f"{MOST_GROUPS} of {len(stretches):,} are drawn, those with alarms first."
     _write(path, "Evaluation", sections, [], groups, omitted)
 
 
-def _trends(results: Sequence[Result]) -> Iterator[tuple[Key, Trend]]:
-    """Of each unit, or of each batch, across all blocks."""
-    pieces: defaultdict[Key, list[tuple[Trend, list[int]]]] = defaultdict(list)
+def _stretches(results: Sequence[Result]) -> list[Stretch]:
+    stretches: list[Stretch] = []
+    latest: dict[Key, Stretch] = {}
     for result in results:
         samples, trend = result.samples, charts.trend_of(result)
         batches = samples.batches if result.route.fitted.is_batch else None
-        rows: defaultdict[Key, list[int]] = defaultdict(list)
+        places: defaultdict[Key, list[int]] = defaultdict(list)
         for place, row in enumerate(np.sort(result.rows).tolist()):
-            rows[samples.units[row], batches[row] if batches else None].append(place)
-        for key, places in rows.items():
-            pieces[key].append((trend, places))
-    for key, parts in pieces.items():
-        columns = (
-            np.concatenate([getattr(trend, field.name)[places] for trend, places in parts])
-            for field in fields(Trend)
-        )
-        yield key, Trend(*columns)
+            places[samples.units[row], batches[row] if batches else None].append(place)
+        for key, rows in places.items():
+            # Time goes back only where another recording uses the same name.
+            if key not in latest or trend.times[rows[0]] <= latest[key].end:
+                latest[key] = Stretch(*key)
+                stretches.append(latest[key])
+            latest[key].pieces.append((trend, rows))
+        for event in result.events:
+            if isinstance(event, Alarm) and event.state == "raised":
+                latest[event.unit, event.batch].raised.append(event)
+    return stretches
 
 
-def _group(route: Route, key: Key, trend: Trend, raised: list[Alarm]) -> Group:
-    unit, batch = key
+def _group(route: Route, stretch: Stretch) -> Group:
+    unit, batch, trend, raised = stretch.unit, stretch.batch, stretch.trend(), stretch.raised
     figures = charts.control_charts(route, trend)
     if isinstance(route.model, ContinuousModel):
         figures = charts.kpi_charts(route.model, trend) + figures

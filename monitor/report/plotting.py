@@ -60,7 +60,7 @@ def numbers(values: ArrayLike) -> Floats:
 
 def moments(times: Ints) -> list[str]:
     """Times for a date axis. As numbers, they would be moved into the browser's zone."""
-    return list(map(str, np.datetime_as_string(times.astype("datetime64[us]"), unit="ms")))
+    return list(map(str, np.datetime_as_string(times.astype("datetime64[us]"), unit="auto")))
 
 
 def line(name: str, x: Any, y: ArrayLike, colour: str = INK, **style: Any) -> Spec:

@@ -139,7 +139,7 @@ def _three(model: BatchModel, forecast: Forecast | None) -> Spec:
     scene |= {
         "aspectmode": "manual",
         "aspectratio": {"x": 1.5, "y": 1.1, "z": 0.85},
-        "camera": {"eye": {"x": 1.15, "y": -1.65, "z": 0.75}, "center": {"z": -0.15}},
+        "camera": {"eye": {"x": 1.1, "y": -1.7, "z": 0.62}, "center": {"z": -0.15}},
     }
     return _layout(traces, {}, scene=scene, margin={"l": 0, "r": 0, "t": 0, "b": 0})
 
@@ -160,10 +160,10 @@ def _surface(name: str, points: Floats, colour: str, opacity: float) -> Spec:
 
 def _path(forecast: Forecast) -> Spec:
     x, y = forecast.path[:, :2].T
-    return line("Path so far", numbers(x), y, forecast.colour) | _SILENT
+    return line("Path so far", numbers(x), y, forecast.colour, width=2) | _SILENT
 
 
 def _end(forecast: Forecast, x: Floats, y: Floats, size: int = 9) -> Spec:
     """The region shrinks to nothing as the batch ends, so its centre is marked."""
     mark = dots("Expected end", numbers(x), y, forecast.colour, symbol="diamond", size=size)
-    return mark | {"text": ["Expected end"]} | _NAMED
+    return mark | {"text": ["Expected end"], "showlegend": False} | _NAMED

@@ -7,9 +7,9 @@ import numpy as np
 from monitor.arrays import Floats
 from monitor.batch.outlook import Band
 from monitor.report.plotting import (
-    FAINT,
     FORECAST_BAND,
     INK,
+    MUTED,
     RED,
     Chart,
     band,
@@ -44,7 +44,7 @@ class Trajectories:
             return [part[rows, column] - relative * usual[rows] for part in whole]
 
         mean, low, high = parts(self.normal)
-        traces = [band("normal band", x, low, high), line("normal", x, mean, FAINT, width=1)]
+        traces = [band("normal band", x, low, high), line("normal", x, mean, MUTED, width=0.8)]
         if self.ahead is not None:
             mean, low, high = parts(self.ahead)
             traces.append(band("forecast band", x, low, high, FORECAST_BAND))

@@ -27,6 +27,7 @@ _MEANINGS = {
     "kpi_shift": "Readings that stay off the prediction",
     "jump": "A sudden change in one tag",
     "drift": "A lasting offset in one tag",
+    "pattern": "Tags out of step with each other",
     "pace": "Ahead of or behind schedule",
     "stall": "Time without progress",
     "overrun": "Periods since the start",
