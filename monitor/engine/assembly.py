@@ -118,18 +118,20 @@ class Assembler:
     complete: bool = False  # whether that sample closed because it lacked nothing
     before_jump: int | None = None  # the last sample's time before the latest jump
     since_jump: int = 0  # samples
-    stray: int | None = None  # the first of a run of readings from long ago
+    stray: int | None = None  # the time of the first of a run of readings from long ago
+    strayed: int = 0  # its column
     ready: list[Row] = field(default_factory=list)
     expired: Counter[int] = field(default_factory=Counter)  # times that a tag grew too old
 
     def add(self, time: int, readings: Readings) -> bool:
         """Take readings of one time. False if they are too late for their sample."""
         grid = self.grid
-        newest = self._follow(time)
+        newest = self._follow(time, readings)
         sample = time + (self.anchor - time) % grid.period
         after = sample != time and time - (sample - grid.period) < grid.jitter
         sample -= after * grid.period
-        if self.closed is not None and sample <= self.closed + grid.period // 2:
+        is_closed = self.closed is not None and sample <= self.closed + grid.period // 2
+        if is_closed or sample < newest - grid.wait:
             known = all(self.held.times.get(column) == time for column in readings)
             # They still count for later samples: a tag logged on change will not say it again.
             self.held.put(time, readings)
@@ -148,7 +150,7 @@ class Assembler:
     def finish(self) -> None:
         self._close_until(max(self.open, default=0) + 1)
 
-    def _follow(self, time: int) -> int:
+    def _follow(self, time: int, readings: Readings) -> int:
         """Move the unit's clock. One reading dated years ahead must not make all others late."""
         grid = self.grid
         if self.newest is None or time - self.newest > grid.reach:
@@ -157,18 +159,30 @@ class Assembler:
             self._start_at(time)
         elif self.newest - time <= grid.reach + grid.wait:
             self.stray = None
-        elif self._resumes(time):
-            self._go_back(time, self.before_jump)
-        elif self.stray is None or not 0 <= time - self.stray <= grid.reach:
-            self.stray = time
-        elif time - self.stray > grid.period // 2 and (
-            self.since_jump < _SETTLED or self.newest - time > max(DAY, 100 * grid.period)
-        ):
-            self._go_back(time, None)
+        elif news := self._news(time, readings):
+            if self._resumes(time):
+                self._go_back(time, self.before_jump)
+            elif self._runs_on(time, news, self.newest):
+                self._go_back(time, None)
         self.newest = time if self.newest is None else max(self.newest, time)
         return self.newest
 
+    def _news(self, time: int, readings: Readings) -> list[int]:
+        """Lab results are old by nature, and gateways repeat old values: neither shows a clock."""
+        times = self.held.times
+        return [c for c in readings if c not in self.grid.kpis and times.get(c) != time]
+
+    def _runs_on(self, time: int, columns: list[int], newest: int) -> bool:
+        """Whether a tag has now advanced twice from long ago, with nothing current in between."""
+        grid = self.grid
+        if self.stray is None or abs(time - self.stray) > grid.reach:
+            self.stray, self.strayed = time, columns[0]
+        advanced = self.strayed in columns and time - self.stray > grid.period // 2
+        doubted = self.since_jump < _SETTLED or newest - time > max(DAY, 100 * grid.period)
+        return advanced and doubted
+
     def _resumes(self, time: int) -> bool:
+        """Whether the unit is back where it was before a jump that nothing has confirmed."""
         if self.before_jump is None or self.since_jump >= _SETTLED:
             return False
         return -self.grid.period < time - self.before_jump <= self.grid.reach

@@ -17,6 +17,7 @@ def dump(assembler: Assembler) -> dict[str, Any]:
         "held": _dump(assembler.held),
         "streaks": list(assembler.streaks.items()),
         "lapsed": sorted(assembler.lapsed),
+        "strayed": assembler.strayed,
         **{name: getattr(assembler, name) for name in _SCALARS},
     }
 
@@ -41,6 +42,7 @@ def load(saved: dict[str, Any], grid: Grid) -> Assembler:
         held=latest(*saved["held"]),
         streaks={moved[column]: time for column, time in saved["streaks"] if column in moved},
         lapsed={moved[column] for column in saved["lapsed"] if column in moved},
+        strayed=moved.get(saved["strayed"], 0),
         **{name: saved[name] for name in _SCALARS},
     )
     if saved["period"] != grid.period:

@@ -11,7 +11,7 @@ import polars as pl
 from monitor.arrays import Floats
 from monitor.errors import InputError
 from monitor.formats.files.clock import order_in_doubt
-from monitor.formats.files.history import concatenate, in_order, regular_period
+from monitor.formats.files.history import in_order, regular_period
 from monitor.formats.files.long import LongTables
 from monitor.formats.files.numbers import Numbers
 from monitor.formats.files.opening import expand, open_table
@@ -92,7 +92,7 @@ class Recordings:
         for number, source in enumerate(self._wide):
             for samples, done in read_wide(source, self.tags, self._kpis, self.tally):
                 if self._batch and samples.batches is None:
-                    samples = replace(samples, batches=[source.name] * len(samples))
+                    samples = replace(samples, batches=[source.batch] * len(samples))
                 if self._batch:
                     samples = seam.mend(source, samples)
                 if not source.roles.time:
@@ -165,7 +165,7 @@ def load_history(
     recordings.tags = tuple(tag for tag in recordings.tags if tag not in ignored)
     if not recordings.tags:
         raise InputError(f"{listed(map(str, paths), 3)}: no tags are left to read.")
-    samples, steps = in_order(concatenate(list(recordings)), batch, tally)
+    samples, steps = in_order(Samples.join(list(recordings)), batch, tally)
 
     silent = np.isnan(samples.values).all(axis=0)
     empty = [samples.tags[column] for column in np.flatnonzero(silent)]
@@ -217,6 +217,9 @@ def _open(
 ) -> list[Source]:
     tables = [open_table(path, options) for path in expand(paths)]
     sources = [Source(table, find_roles(table, options, tags, batch), options) for table in tables]
+    stems = Counter(path.stem for path in {table.path.resolve() for table in tables})
+    for source in sources:
+        source.namesake = stems[source.table.path.stem] > 1
     if options.day_first is not None or options.time_format:
         return [replace(source, day_first=bool(options.day_first)) for source in sources]
     orders = [source.day_order() for source in sources]

@@ -47,15 +47,22 @@ class Packer:
             itemgetter(*self._tags) if len(tags) > 1 else lambda values: (values[tags[0]],)
         )
 
-    def pack_any(self, values: Values) -> bytes:
-        """For values that `pack(*pick(values))` cannot take."""
+    def pack_some(self, values: Values) -> bytes:
+        """For values that lack a tag, or spell it otherwise."""
         if not self._plain.issuperset(values):
             values = self._respelled(values)
-        cells = map(values.get, self._tags, _MISSING)
+        cells = tuple(map(values.get, self._tags, _MISSING))
+        try:
+            return self.pack(*cells)
+        except struct.error:
+            return self.pack_any(cells)
+
+    def pack_any(self, cells: Sequence[Any]) -> bytes:
+        """For cells that are not all numbers."""
         try:
             return self.pack(*[math.nan if cell is None else cell for cell in cells])
         except struct.error:
-            return self.pack(*[a_reading(values.get(tag), tag) for tag in self._tags])
+            return self.pack(*map(a_reading, cells, self._tags))
 
     def _respelled(self, values: Values) -> Values:
         respelled = {}
@@ -123,9 +130,11 @@ class NativeReader:
                     time, last_stamp = a_time(stamp), stamp
                 packer = block.packer
                 try:
-                    row = packer.pack(*packer.pick(values))
-                except (KeyError, struct.error):
-                    row = packer.pack_any(values)
+                    row = packer.pack(*(cells := packer.pick(values)))
+                except KeyError:
+                    row = packer.pack_some(values)
+                except struct.error:
+                    row = packer.pack_any(cells)
                 if block.is_batch:
                     block.marks.append(_marks(message))
             except Refusal as refusal:

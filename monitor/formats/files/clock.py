@@ -25,6 +25,7 @@ _TIME = (
     rf"(?:[-/.]|[,.]? )(?P<c>[0-9]{{4}}|[0-9]{{1,2}})(?:[t ,_:-]+{_CLOCK})?"
     r" *(?P<utc>z|utc|gmt)?(?:(?P<sign>[+-])(?P<east>[0-9]{1,2}):?(?P<more>[0-9]{2})?)?$"
 )
+_ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ](?:[01][0-9]|2[0-3]):[0-9]{2}:[0-9]{2}(?:\.[0-9]{1,9})?Z?$"
 _COMPACT = (
     r"^((?:19|20|21)\d\d)(0[1-9]|1[0-2])([0-3]\d)"
     r"(?:[t _-]?([0-2]\d):?([0-5]\d):?([0-5]\d(?:\.\d+)?)?(z|[+-]\d\d:?\d\d)?)?$"
@@ -111,6 +112,12 @@ def read_times(cells: pl.Series, options: ReadOptions, day_first: bool) -> pl.Da
         first = text.drop_nulls().first()
         if isinstance(first, str) and re.fullmatch(r"[\d.,eE+]+", first) and not _spelled(first):
             found = _counted(text.str.replace(",", "."))
+        elif text.str.contains(_ISO).all():  # as below, but quicker
+            plain = text.str.replace(" ", "T", literal=True).str.strip_suffix("Z")
+            moments = plain.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f", strict=False, time_unit="us")
+            found = pl.DataFrame(
+                {"time": moments.dt.epoch("us"), "local": ~text.str.ends_with("Z")}
+            )
         else:
             distinct = text.unique(maintain_order=True).rename("cell")
             read = _spelled_times(distinct, day_first).with_columns(distinct)

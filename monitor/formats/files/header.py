@@ -15,6 +15,7 @@ Kind = Literal["empty", "time", "number", "text"]
 _ROLE_NAMES = frozenset().union(*USUAL_NAMES.values())
 _STATUS = re.compile(r"bad|n/?a$|nan$|null$|#|.*timeout|no data|comm fail|shutdown", re.I)
 _MOST_ROWS_UNDER_NAMES = 4
+_SURELY_DATA = 8  # rows
 
 
 @dataclass(frozen=True)
@@ -52,12 +53,13 @@ def find_header(rows: list[list[str]], *, spaced: bool = False) -> Header | None
     for number, row in enumerate(rows):
         if body.holds_data(row) and (number or not _counts_from_zero(row)):
             data_rows.append(number)
-            if len(data_rows) == 3:
+            if len(data_rows) == _SURELY_DATA:
                 break
-        elif spaced and len(row) != body.width:
-            continue
-        elif (score := body.as_names(row)) > best_score and not (data_rows and best is not None):
-            best, best_score = number, score
+        elif not spaced or len(row) == body.width:
+            # "Exported, 2026-01-05" looks like data, so names may yet follow, but only good ones.
+            score = body.as_names(row)
+            if score > max(best_score, 0.75 * body.columns if data_rows else 0):
+                best, best_score = number, score
     if best is None:
         if not data_rows:
             return None
@@ -66,9 +68,9 @@ def find_header(rows: list[list[str]], *, spaced: bool = False) -> Header | None
         return Header(names, data_rows[0], False, notes + _passed(rows[: data_rows[0]], "title"))
 
     start = next((number for number in data_rows if number > best), best + 1)
-    under = [row for row in rows[best + 1 : start] if any(row)]
-    if len(under) > _MOST_ROWS_UNDER_NAMES or any(map(_STATUS.match, under[-1] if under else ())):
-        start = best + 1  # these are samples in which no reading is good
+    if sum(map(any, rows[best + 1 : start])) > _MOST_ROWS_UNDER_NAMES:
+        start = best + 1
+    start = next((n for n in range(best + 1, start) if _is_faulty_sample(rows[n])), start)
     notes = _passed(rows[:best], "title") + _passed(rows[best + 1 : start], "units or description")
     return Header(tuple(rows[best]), start, True, notes)
 
@@ -83,6 +85,7 @@ class _Body:
             order: tuple[Kind, ...] = ("time", "number", "text")
             if likeliest := next((each for each in order if each in found), None):
                 self._kinds[place] = likeliest
+        self.columns = len(self._kinds)
         self.width = max(self._kinds, default=0) + 1
 
     def holds_data(self, row: list[str]) -> bool:
@@ -108,6 +111,13 @@ class _Body:
         roles = sum(bare(cell) in _ROLE_NAMES for cell in cells)
         others = sum(bool(MEASURE.fullmatch(cell)) or kind(cell) != "text" for cell in cells)
         return len(set(cells)) + min(roles, 2) - 0.75 * min(others, len(set(cells)))
+
+
+def _is_faulty_sample(row: list[str]) -> bool:
+    """Whether a row under the names is a sample with a bad time or no good reading."""
+    cells = [cell for cell in row if cell]
+    readings = sum(kind(cell) == "number" or bool(_STATUS.match(cell)) for cell in cells)
+    return bool(cells) and 2 * readings >= len(cells)
 
 
 def _counts_from_zero(row: list[str]) -> bool:

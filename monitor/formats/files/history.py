@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 
@@ -11,25 +10,6 @@ from monitor.errors import InputError
 from monitor.formats.files.tally import Tally
 from monitor.samples import Samples
 from monitor.times import MINUTE, SECOND, iso
-
-
-def concatenate(blocks: Sequence[Samples]) -> Samples:
-    def names(field: str) -> list[str | None] | None:
-        if all(getattr(block, field) is None for block in blocks):
-            return None
-        return list(chain(*(getattr(block, field) or [None] * len(block) for block in blocks)))
-
-    ends = [np.zeros(len(block), bool) if block.ends is None else block.ends for block in blocks]
-    return Samples(
-        blocks[0].tags,
-        list(chain(*(block.units for block in blocks))),
-        np.concatenate([block.times for block in blocks]),
-        np.concatenate([block.values for block in blocks]),
-        names("batches"),
-        names("phases"),
-        np.concatenate(ends) if any(block.ends is not None for block in blocks) else None,
-        names("labels"),
-    )
 
 
 def in_order(samples: Samples, batch: bool, tally: Tally) -> tuple[Samples, Ints]:

@@ -42,6 +42,7 @@ class LongTables:
         for number, source in enumerate(sources):
             for done in self._read(source):
                 progress("Reading", (number + done) / len(sources) / 2)
+        self._refuse_scattered_tags(sources)
         names = pl.concat(frame["tag"].unique() for frame in self._readings).unique()
         # In the order of a wide export: tag2 before tag10.
         natural = names.cast(pl.String).str.replace_all(r"\d+", "0000000000$0")
@@ -117,6 +118,16 @@ class LongTables:
             self._readings.append(frame.select(series, "batch", "time", value))
             yield done
 
+    def _refuse_scattered_tags(self, sources: Sequence[Source]) -> None:
+        """Files that each hold other tags, and name no unit, are most likely one unit."""
+        pairs = pl.concat(frame.select("unit", "tag").unique() for frame in self._readings).unique()
+        units = set(pairs["unit"])
+        if len(units) > 1 and units <= {s.unit for s in sources} and pairs["tag"].is_unique().all():
+            raise InputError(
+                f"{self._files}: each file is taken as a unit, but no two share a tag. "
+                "If they are all of one unit, name it with --unit-name."
+            )
+
     def _addressed(self, frame: pl.DataFrame, source: Source, batch: str | None) -> pl.DataFrame:
         """With a unit, a tag and a batch column, whichever the file has."""
         if self._options.unit_name or "unit" not in frame.columns:
@@ -137,9 +148,9 @@ class LongTables:
         if not self._batch or "batch" in source.roles.named:
             return None
         column = str(source.roles.named["tag"])
-        names = {name for frame, _ in source.table.chunks() for name in frame[column].unique()}
+        names = {name for frame, _ in source.table.chunks(()) for name in frame[column].unique()}
         tags = [(self._addresses.split(name) or (None, name))[1] for name in map(str, names)]
-        return None if BATCH in self._mark_tags(tags) else source.name
+        return None if BATCH in self._mark_tags(tags) else source.batch
 
     def _mark_tags(self, tags: Collection[str]) -> dict[int, list[str]]:
         """The tags that hold the batch id and the phase."""
@@ -165,9 +176,10 @@ class LongTables:
 
     def _count_missing(self, frame: pl.DataFrame) -> None:
         word = pl.col("cell").cast(pl.String).str.strip_chars().str.head(40)
-        cause = pl.when("good").then(word.fill_null("").replace("", "empty"))
+        word = word.fill_null("").replace("", "empty")
+        cause = pl.when("good").then(word).otherwise(pl.lit("bad quality"))
         missing = frame.filter(pl.col("value").is_nan() | ~pl.col("good"))
-        counts = missing.group_by("tag", cause=cause.fill_null("bad quality")).len()
+        counts = missing.group_by("tag", cause=cause).len()
         for tag, cause_text, count in counts.sort("tag", "cause").iter_rows():
             self._causes.setdefault(tag, Counter())[cause_text] += count
 
@@ -186,6 +198,12 @@ class LongTables:
         if absent:
             names = listed(grid.tags[column] for column in sorted(absent))
             self._tally.note(None, f"No readings of {names}.", warn=True)
+        # Rows such as WinCC's $RT_OFF$ hold no number, and must not make samples.
+        good = (
+            frame.filter(pl.col("value").is_not_nan())["tag"].unique() for frame in self._readings
+        )
+        if numeric := columns.keys() & set(pl.concat(good)):
+            columns = {tag: columns[tag] for tag in numeric}
         placed = (
             pl.col("tag")
             .cast(pl.String)

@@ -100,7 +100,7 @@ def _parquet(path: Path) -> Table:
         head = as_text(scan.head(HEAD_ROWS).collect())
         height = scan.select(pl.len()).collect().item()
 
-    def chunks() -> Iterator[Chunk]:
+    def chunks(_: object) -> Iterator[Chunk]:
         done = 0
         with _undamaged(path, "Parquet"):
             for frame in scan.collect_batches(chunk_size=CHUNK_CELLS // (len(names) + 1)):
@@ -148,7 +148,7 @@ def _sheet(path: Path, book: fastexcel.ExcelReader, name: str) -> Table | None:
         for cell, number in zip(text, exact, strict=True)
     )
     frame = numbered(cells, 1).slice(header.start)
-    return Table(path, header.names, header.head(rows), lambda: slices(frame), header.notes)
+    return Table(path, header.names, header.head(rows), lambda _: slices(frame), header.notes)
 
 
 def _json_lines(path: Path, encoding: str) -> Table:
@@ -187,7 +187,7 @@ def _json_lines(path: Path, encoding: str) -> Table:
 
     head = as_text(next(frames(HEAD_ROWS))[0][:, :-1])
     size = CHUNK_CELLS // (len(keys) + 1)
-    return Table(path, tuple(key.strip() for key in keys), head, lambda: frames(size))
+    return Table(path, tuple(key.strip() for key in keys), head, lambda _: frames(size))
 
 
 def _column(name: str, cells: Sequence[object]) -> pl.Series:

@@ -32,7 +32,7 @@ class Qualities:
             good = [cell for cell in counts if fold(cell) in self._given]
         else:
             codes = {cell: code for cell in counts if (code := _code(cell)) is not None}
-            good = [cell for cell in counts if is_good(cell)]
+            good = [cell for cell in counts if is_good(fold(cell))]
             if codes:
                 accepted = self._accepted([(code, counts[cell]) for cell, code in codes.items()])
                 good += [cell for cell, code in codes.items() if code in accepted]

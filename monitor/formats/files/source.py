@@ -1,7 +1,7 @@
 """One file's rows, oldest first, with their times and names read."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -28,15 +28,20 @@ class Source:
     roles: Roles
     options: ReadOptions
     day_first: bool = False
+    namesake: bool = False  # whether a file in another folder has the same name
 
     @property
-    def name(self) -> str:
-        return self.table.path.stem.encode(errors="replace").decode()
+    def batch(self) -> str:
+        """The batch of rows that name none."""
+        path = self.table.path
+        return _printable(
+            f"{path.resolve().parent.name}/{path.stem}" if self.namesake else path.stem
+        )
 
     @property
     def unit(self) -> str:
         """The unit of rows that name none."""
-        return self.options.unit_name or self.name
+        return self.options.unit_name or _printable(self.table.path.stem)
 
     def day_order(self) -> tuple[bool | None, tuple[int, str] | None]:
         """Whether the file shows that the day comes first; if not, a row that leaves doubt."""
@@ -46,7 +51,7 @@ class Source:
         if dates and not any(re.match(r"(\w+,? +)?\d\d?[-/. ]+\d\d?[-/. ]", d) for d in dates):
             return None, None
         doubt = None
-        for frame, _ in self.table.chunks():
+        for frame, _ in self.table.chunks(()):
             cells = frame[str(self.roles.time[0])]
             day_first, place = clock.day_order(cells)
             if day_first is not None:
@@ -62,33 +67,31 @@ class Source:
         frame = pl.DataFrame(self.table.head, dict.fromkeys(columns, pl.String), orient="row")
         return self._read(frame)
 
-    def chunks(self, tally: Tally) -> Iterator[Chunk]:
+    def chunks(self, tally: Tally, numbers: Collection[int] = ()) -> Iterator[Chunk]:
         """The table's chunks, with a column for each role that it has. `time` is in UTC."""
         path = self.table.path
         for note in self.table.notes + self.roles.notes:
             tally.note(path, note)
-        chunks = self._oldest_first(self._checked(tally), tally)
+        chunks = self._oldest_first(self._checked(tally, numbers), tally)
         if not self.roles.time:
             return chunks
         if self.options.timezone:
             return in_zone(chunks, self.table, self.options)
         return refuse_unzoned_repeat(chunks, self.table)
 
-    def _checked(self, tally: Tally) -> Iterator[Chunk]:
+    def _checked(self, tally: Tally, numbers: Collection[int]) -> Iterator[Chunk]:
         empty = True
-        for frame, done in self.table.chunks():
+        for frame, done in self.table.chunks(numbers):
             frame = self._read(self._data_rows(frame, tally))
             if frame.height:
                 empty = False
                 self._check(frame)
                 yield frame, done
         if empty:
-            raise self.table.error(1, "there are names, but no rows of data. Export it again.")
+            raise self.table.error(1, "no row holds data. Export it again.")
 
     def _data_rows(self, frame: pl.DataFrame, tally: Tally) -> pl.DataFrame:
         """Less the rows that are no samples. The first column shows which to look at."""
-        if not self.table.names:
-            return frame.clear()
         first = pl.col("0").cast(pl.String).str.strip_chars().fill_null("")
         doubtful = frame.filter(
             (first == "") | (first == self.table.names[0]) | first.str.contains(_SUMMARY)
@@ -102,11 +105,11 @@ class Source:
             "that are empty": pl.all_horizontal(pl.exclude(ROW) == ""),
             "that repeat the header": pl.all_horizontal(names),
         }
-        summary = first.str.contains(_SUMMARY)
-        if self.roles.time:  # a unit may be called Max
-            summary &= ~pl.col(str(self.roles.time[0])).str.contains(r"\d")
-        if self.roles.time or 0 not in self.roles.named.values():
-            causes["of totals"] = summary
+        # A unit may be called Max, but then it has a time, or more rows than one.
+        lone = first.is_unique()
+        if self.roles.time:
+            lone = ~pl.col(str(self.roles.time[0])).str.contains(r"\d")
+        causes["of totals"] = first.str.contains(_SUMMARY) & lone
         for cause, test in causes.items():
             rows = doubtful.filter(test)[ROW]
             tally.skipped[cause] += len(rows)
@@ -176,7 +179,13 @@ class Source:
         return bool(np.sum(steps < 0) > 4 * np.sum(steps > 0))
 
 
+def _printable(name: str) -> str:
+    return name.encode(errors="replace").decode()
+
+
 def as_names(cells: pl.Expr) -> pl.Expr:
     """Text with no padding. `007` stays as it is, but 7.0 is what a program made of 7."""
-    text = cells.cast(pl.String).str.strip_chars().str.replace(r"^(\d+)\.0$", "$1")
+    text = cells.cast(pl.String).str.strip_chars()
+    whole = text.str.contains(r"^[0-9]+\.0$")
+    text = pl.when(whole).then(text.str.strip_suffix(".0")).otherwise(text)
     return pl.when((text != "") & (text != "NaN")).then(text)

@@ -1,6 +1,6 @@
 """A file as rows and columns, before anything is known of what they mean."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,12 +23,15 @@ class Table:
     path: Path
     names: tuple[str, ...]  # with no padding; empty for a column with no heading
     head: list[list[str]]  # the first rows of data, as text
-    chunks: Callable[[], Iterator[Chunk]]  # every row of data, in bounded memory
+    # Every row of data, in bounded memory. The columns given may come as numbers, which is quicker.
+    chunks: Callable[[Collection[int]], Iterator[Chunk]]
     notes: list[str] = field(default_factory=list)  # what was passed over
     period: int | None = None  # where the format itself fixes one
     semicolons: bool = False  # which go with decimal commas
 
     def __post_init__(self) -> None:
+        if not self.head:
+            raise InputError(f"{self.path}: there are names, but no rows of data. Export it again.")
         if len(self.names) > MAX_COLUMNS:
             raise InputError(f"{self.path}: more than {MAX_COLUMNS} columns. Export fewer tags.")
         if any(len(name) > MAX_NAME for name in self.names):

@@ -4,13 +4,14 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
 import polars as pl
 
 from monitor.errors import InputError
@@ -56,7 +57,7 @@ def text_table(path: Path, encoding: str) -> Table:
     if any("\0" in line for line in lines):
         raise InputError(f"{path}: this is damaged, or UTF-16 text that needs --encoding utf-16.")
     separator = _separator(lines)
-    rows = [_split(line, separator) for line in lines]
+    rows = _first_rows(lines, separator)
     header = find_header(rows, spaced=separator == _SPACES)
     if header is None:
         raise InputError(
@@ -73,12 +74,21 @@ def text_table(path: Path, encoding: str) -> Table:
     return Table(path, names, header.head(rows), layout.chunks, notes, period, separator == ";")
 
 
+def _first_rows(lines: list[str], separator: str) -> list[list[str]]:
+    """A row for each line. One with a line end in a cell is followed by an empty row."""
+    rows = [_split(line, separator) for line in lines]
+    for number, (line, following) in enumerate(pairwise(lines)):
+        if rows[number] and line.count('"') % 2 and following.count('"') % 2:
+            rows[number : number + 2] = _split(f"{line.rstrip()} {following}", separator), []
+    return rows
+
+
 def _transposed(path: Path, rows: list[list[str]]) -> Table:
     if len(set(map(len, rows))) > 1:
         raise InputError(f"{path}: its lines differ in length, so it is cut off. Copy it again.")
     frame = pl.DataFrame(dict(zip(TE_TAGS, rows, strict=True)))
     head, cells = as_text(frame), numbered(frame, 1)
-    return Table(path, TE_TAGS, head, lambda: slices(cells), period=TE_PERIOD)
+    return Table(path, TE_TAGS, head, lambda _: slices(cells), period=TE_PERIOD)
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -92,28 +102,21 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _separator(lines: list[str]) -> str:
-    """The one that cuts the rows to an even width, and leaves numbers and times whole."""
+    """The one that cuts the rows to an even width, and leaves most in numbers and times."""
     filled = [line for line in lines if line.strip()]
-    body = filled[len(filled) // 2 :][-8:]
+    body = filled[len(filled) // 2 :][-6:]
 
-    def merit(separator: str) -> tuple[bool, float]:
+    def merit(separator: str) -> tuple[bool, int]:
         rows = [_split(line, separator) for line in body]
         width, even = Counter(map(len, rows)).most_common(1)[0]
-        cells = [kind(cell) for row in rows for cell in row[:30] if cell]
-        readable = 1 - cells.count("text") / max(1, len(cells))
-        if separator in ",;\t|" and width > 1 and readable:
-            return True, 2 * even > len(rows)
-        return False, separator == _SPACES and width > 1 and readable > 0
+        cells = [cell for row in rows for cell in row]
+        words = [cell for cell in cells if kind(cell) == "text"] if width > 1 else cells
+        if separator == _SPACES and words and any("," in cell for cell in cells):
+            return False, 0  # `Line 1,5` is two cells, and neither is 1,5
+        readable = sum(map(len, cells)) - sum(map(len, words))
+        return readable > 0 and 2 * even > len(rows), readable
 
-    if not body:
-        return ","
-    # Commas come late, since a file with decimal commas has as many on every line.
-    separator = max(("\t", ";", "|", ",", _SPACES), key=merit)
-    if separator == "," and all(re.fullmatch(r"\s*(\S+,\S+\s+)+", f"{line} ") for line in body):
-        cells = [cell for line in body for cell in _split(line, _SPACES)]
-        if len(cells) > len(body) and all(kind(cell) != "text" for cell in cells):
-            return _SPACES
-    return separator if any(merit(separator)) else ","
+    return max((",", "\t", ";", "|", _SPACES), key=merit) if body else ","
 
 
 @dataclass(frozen=True)
@@ -124,7 +127,7 @@ class _Layout:
     start: int
     names: tuple[str, ...]
 
-    def chunks(self) -> Iterator[Chunk]:
+    def chunks(self, numbers: Collection[int]) -> Iterator[Chunk]:
         size = self.path.stat().st_size
         with open_text(self.path, self.encoding) as file:
             for _ in range(self.start):
@@ -133,10 +136,16 @@ class _Layout:
             while text := self._whole_rows(file):
                 done += len(text)
                 text = text if text.endswith("\n") else text + "\n"
-                lines = text.count("\n")
-                frame = self._evenly(text, row, lines)
-                yield self._row_by_row(text, row) if frame is None else frame, done / size
-                row += lines
+                frame = self._evenly(text, numbers)
+                if frame is None and numbers:
+                    # A word stands among the numbers, and more are likely to.
+                    frame, numbers = self._evenly(text, ()), ()
+                if frame is None:
+                    yield self._row_by_row(text, row), done / size
+                    row += text.count("\n")
+                else:
+                    yield numbered(frame, row), done / size
+                    row += frame.height
 
     def _whole_rows(self, file: TextIO) -> str:
         parts = [file.read(_CHUNK), read_line(file, self.path)]
@@ -147,21 +156,26 @@ class _Layout:
             quotes += parts[-1].count('"')
         return "".join(parts)
 
-    def _evenly(self, text: str, row: int, lines: int) -> pl.DataFrame | None:
-        """The quick way, for text in which every line has a cell for every column."""
+    def _evenly(self, text: str, numbers: Collection[int]) -> pl.DataFrame | None:
+        """The quick way, for text in which every line is empty or has a cell for every column."""
         width, separator = len(self.names), self.separator
         if separator == _SPACES:
             cells = pl.Series(text.split("\n")[:-1]).str.extract_all(_CELL)
             text, separator = "\n".join(cells.list.join("\t")) + "\n", "\t"
-        if text.count(separator) != lines * (width - 1) or ('"' in text and ' "' in text):
+        raw = text.encode()
+        octets = np.frombuffer(raw, np.uint8)
+        lengths = np.diff(np.flatnonzero(octets == ord("\n")), prepend=-1)
+        expected = np.count_nonzero(lengths > 1) * (width - 1)
+        if np.count_nonzero(octets == ord(separator)) != expected or ('"' in text and ' "' in text):
             return None
+        schema = {
+            str(place): pl.Float64 if place in numbers else pl.String for place in range(width)
+        }
         try:
-            frame = pl.read_csv(
-                text.encode(), has_header=False, separator=separator, infer_schema=False
-            )
+            frame = pl.read_csv(raw, has_header=False, separator=separator, schema=schema)
         except pl.exceptions.PolarsError:
             return None
-        return numbered(frame, row) if frame.shape == (lines, width) else None
+        return frame if frame.height == len(lengths) else None
 
     def _row_by_row(self, text: str, first: int) -> pl.DataFrame:
         width = len(self.names)

@@ -42,7 +42,9 @@ def read_wide(
         if column in roles.qualities
     }
 
-    for frame, done in source.chunks(tally):
+    # Among decimal commas, 1.234 cannot be taken at its face.
+    commas = options.decimal == "comma" or any("," in "".join(row) for row in table.head)
+    for frame, done in source.chunks(tally, () if commas or table.semicolons else set(columns)):
         read = numbers.read(frame, [str(column) for column in columns])
         gaps = np.isnan(read).sum(axis=0)
         for place, (column, *twins) in found.items():
