@@ -10,6 +10,7 @@ from monitor.stats.gaussian import Gaps, inverse_root
 from monitor.stats.kernels import squares
 
 FARTHEST = 1e8  # standard deviations; squares and sums of such readings stay finite
+MOST_LEVERAGE = 1.0  # so that a fault cannot excuse itself
 
 
 @dataclass(frozen=True)
@@ -38,18 +39,29 @@ class Baseline:
     # (R, J) training samples, kept only for a curved process, where a straight line through the
     # tags present would put a missing one where the process never goes.
     examples: Floats
+    slow: Floats  # (J, d): to the wandering directions, in root sums of squares of the history
 
     @classmethod
-    def of(cls, covariance: Floats, examples: Floats) -> "Baseline":
-        return cls(inverse_root(covariance), examples)
+    def of(cls, covariance: Floats) -> "Baseline":
+        tags = len(covariance)
+        return cls(inverse_root(covariance), np.zeros((0, tags)), np.zeros((tags, 0)))
 
     @cached_property
     def precision(self) -> Floats:
         return self.whitener @ self.whitener
 
+    @cached_property
+    def variances(self) -> Floats:
+        """Of each tag taken alone, with its room for wandering."""
+        return squares(np.asarray(np.linalg.inv(self.whitener), dtype=np.float64))
+
     def distance(self, filled: Floats) -> Floats:
         """The squared Mahalanobis distance. A conditional mean adds nothing to it."""
         return squares(filled @ self.whitener)
+
+    def leverage(self, filled: Floats) -> Floats:
+        """(n,): the share by which errors grow where the process has wandered off its history."""
+        return np.minimum(squares(filled @ self.slow), MOST_LEVERAGE)
 
     def bend(self, values: Floats, filled: Floats, missing: Bools) -> Floats:
         """`filled`, with missing tags conditioned around the nearest example, not the mean."""

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.ndimage import binary_dilation
 from scipy.special import stdtrit
 
-from monitor.arrays import Floats
+from monitor.arrays import Bools, Floats
+from monitor.continuous.cleaning import FEWEST_ROWS, unusual
 from monitor.continuous.detector import (
     DISTANCE,
     KERNEL,
@@ -29,52 +31,86 @@ KNOCKED_OUT = 0.2  # the share of tags removed to set the limits for incomplete 
 class Calibration:
     detector: Detector
     limits: Floats  # (2, STATISTICS)
-    statistics: Floats  # (n, STATISTICS) held out
+    severity: Floats  # (n,) of the held-out samples
+    flagged: Bools  # (n, STATISTICS) by limits that were set without each sample's fold
     errors: Floats  # (n, KPIs) held out, standardised; NaN where there is no reading
-
-    @property
-    def severity(self) -> Floats:
-        severity: Floats = np.fmax.reduce(self.statistics / self.limits[0], axis=1)
-        return severity
 
 
 def calibrate(data: Training, whole: Detector, folds: list[Detector], rate: float) -> Calibration:
     """`folds[k]` was fitted without fold k, and `whole` on everything."""
-    errors, energy = [], np.zeros((2, len(data.tags)))
-    for measures in _held_out(data, folds):
+    errors, energy = [], np.zeros((len(folds), 2, len(data.tags)))
+    for fold, measures in _held_out(data, folds):
         if comparison := measures.comparison:
             errors.append(comparison.errors)
         if motion := measures.motion:
-            energy += [np.sum(motion.shifts**2, axis=0), np.sum(motion.unrests**2, axis=0)]
+            energy[fold] += [np.sum(motion.shifts**2, axis=0), np.sum(motion.unrests**2, axis=0)]
     misses = np.vstack(errors) if errors else np.zeros((len(data), 0))
-    whole, *folds = (_scaled(each, misses, energy / len(data)) for each in (whole, *folds))
+    doubtful = _doubtful(misses)
+    misses[doubtful] = np.nan
+    energy *= len(folds) / len(data)
+    whole = _scaled(whole, misses, energy.mean(axis=0))
+    folds = [_scaled(each, misses, _elsewhere(energy, fold)) for fold, each in enumerate(folds)]
 
-    statistics = np.vstack([measures.statistics for measures in _held_out(data, folds)])
+    statistics = np.vstack([measures.statistics for _, measures in _held_out(data, folds)])
+    statistics[np.flatnonzero(doubtful.any(axis=1))[:, None], [SPE_RELATED, KPI_SHIFT]] = np.nan
     # These are sums over the tags present. Later samples may have them all.
     statistics[:, DISTANCE : UNREST + 1] *= len(data.tags) / data.present[:, None]
-    given = ~np.isnan(statistics)
-    share = rate / given.any(axis=0).sum()
-    limits = np.full((2, len(STATISTICS)), np.nan)
-    for column in np.flatnonzero(given.any(axis=0)):
-        limits[:, column] = upper_limit(statistics[given[:, column], column], share)
-    if data.kpis:
-        limits[:, [SPE_RELATED, KPI_SHIFT]] = np.fmax(
-            limits[:, [SPE_RELATED, KPI_SHIFT]], _few_readings(misses, statistics, share)
-        )
-    incomplete = [upper_limit(column, share) for column in _with_gaps(data, folds).T]
-    limits[1, KERNEL] = np.maximum(limits[0, KERNEL], incomplete)
-    return Calibration(whole, np.maximum(limits, 1e-9), statistics, misses)
+
+    # The statistics share the rate equally.
+    share = rate / np.sum(~np.isnan(statistics).all(axis=0))
+    least = _least_limits(misses, statistics, share)
+    complete = np.maximum(_limits(statistics, share), least)
+    incomplete = complete.copy()
+    incomplete[KERNEL] = np.maximum(complete[KERNEL], _limits(_with_gaps(data, folds), share))
+    flagged = [
+        statistics[own] > np.maximum(_limits(statistics[~own], share), least)
+        for own in (data.folds == fold for fold in range(len(folds)))
+    ]
+    severity = np.fmax.reduce(statistics / complete, axis=1)
+    return Calibration(
+        whole, np.stack([complete, incomplete]), severity, np.vstack(flagged), misses
+    )
 
 
-def _held_out(data: Training, folds: list[Detector]) -> Iterator[Measures]:
+def _limits(statistics: Floats, rate: float) -> Floats:
+    """NaN for a statistic that is never given."""
+    given = (column[~np.isnan(column)] for column in statistics.T)
+    return np.array([upper_limit(values, rate) if len(values) else np.nan for values in given])
+
+
+def _held_out(data: Training, folds: list[Detector]) -> Iterator[tuple[int, Measures]]:
     """The state runs on from fold to fold, so that the averages are as warm as in live use."""
     state = folds[0].fresh_state()[None]
     for fold, detector in enumerate(folds):
+        if detector.dynamics and fold:
+            move = folds[fold - 1].scaling.standard(detector.scaling.centre)
+            detector.dynamics.recentre(state, move)
         start, stop = np.searchsorted(data.folds, [fold, fold + 1])
         for first in range(start, stop, BLOCK):
             rows = slice(first, min(first + BLOCK, stop))
             runs = Runs(np.array([rows.stop - first]))
-            yield detector.measure(runs, data.values[rows], data.steps[rows], state)
+            yield fold, detector.measure(runs, data.values[rows], data.steps[rows], state)
+
+
+def _elsewhere(energy: Floats, fold: int) -> Floats:
+    """The mean of the other folds, less the neighbours where it can be: the averages run on."""
+    apart = np.abs(np.arange(len(energy)) - fold)
+    mean: Floats = energy[apart >= min(2, apart.max())].mean(axis=0)
+    return mean
+
+
+def _doubtful(misses: Floats) -> Bools:
+    """(n, KPIs): where readings were far from anything that the tags suggest."""
+    doubtful = np.zeros(misses.shape, dtype=bool)
+    for kpi, column in enumerate(misses.T):
+        rows = np.flatnonzero(~np.isnan(column))
+        if len(rows) >= FEWEST_ROWS:
+            squared = column[rows] ** 2
+            # 0.455 is the median of a squared standard normal.
+            lasting, wild = unusual(squared * 0.455 / max(np.median(squared), 1e-12))
+            doubtful[rows[lasting | wild], kpi] = True
+    # The average of the errors takes a few rows to forget them.
+    return np.asarray(binary_dilation(doubtful, np.arange(-10, 11)[:, None] >= 0), dtype=bool)
 
 
 def _scaled(detector: Detector, misses: Floats, energy: Floats) -> Detector:
@@ -91,11 +127,14 @@ def _scaled(detector: Detector, misses: Floats, energy: Floats) -> Detector:
     return replace(detector, dynamics=dynamics, kpis=kpis)
 
 
-def _few_readings(misses: Floats, statistics: Floats, rate: float) -> Floats:
-    """The KPI limits by Student's t, for when the readings are too few to show their own tail."""
-    count = min(independent_count(column[~np.isnan(column)]) for column in misses.T)
-    level = stdtrit(max(count, 8), 1 - rate / 2 / misses.shape[1]) ** 2
-    return np.array([level, level * np.nanmean(statistics[:, KPI_SHIFT]) / misses.shape[1]])
+def _least_limits(misses: Floats, statistics: Floats, rate: float) -> Floats:
+    """For the KPIs these come from Student's t, as readings may be too few to show their tail."""
+    least = np.full(len(STATISTICS), 1e-9)
+    if kpis := misses.shape[1]:
+        count = min(independent_count(column[~np.isnan(column)]) for column in misses.T)
+        least[SPE_RELATED] = stdtrit(max(count, 8), 1 - rate / 2 / kpis) ** 2
+        least[KPI_SHIFT] = least[SPE_RELATED] * np.nanmean(statistics[:, KPI_SHIFT]) / kpis
+    return least
 
 
 def _with_gaps(data: Training, folds: list[Detector]) -> Floats:

@@ -37,6 +37,10 @@ STATISTICS = (
 ) = range(len(STATISTICS))
 KERNEL = [T2_RELATED, T2_UNRELATED, SPE_UNRELATED]
 
+# An error in the model is the same from sample to sample, so an average magnifies it. The move of
+# a predicted KPI is never excused.
+MAGNIFIED = np.array([0, 1, 1, 1, 1, 1, 19, 1, 6])
+
 LONG_GAP = 20  # periods after which what came before says nothing
 
 
@@ -57,7 +61,6 @@ class Detector:
     scaling: Scaling  # of the J process tags
     fewest: int  # tags that a sample needs
     baseline: Baseline
-    metric: Floats  # (J, J): standardised tags to the kernel's inputs
     kernel: Kernel
     dynamics: Dynamics | None
     kpis: Kpis
@@ -87,7 +90,7 @@ class Detector:
         return measures
 
     def _measure(self, runs: Runs, values: Floats, steps: Floats, state: Floats) -> Measures:
-        tags = len(self.metric)
+        tags = len(self.slopes)
         standard = self.scaling.standard(values[:, :tags])
         missing = np.isnan(standard)
         absent = missing.sum(axis=1) if missing.any() else np.zeros(len(values), dtype=np.int64)
@@ -99,12 +102,12 @@ class Detector:
         gaps = Gaps(self.baseline.precision, missing)
         filled = gaps.fill(standard)
         statistics[:, DISTANCE] = self.baseline.distance(filled)
-        error = np.broadcast_to(self.kpis.error, (len(values), len(self.kpis.error)))
+        doubt = np.zeros((len(values), len(self.kpis.error)))
         if gaps:
             filled = self.baseline.bend(standard, filled, missing)
-            error = np.sqrt(error**2 + gaps.variance(self.slopes) + missing @ self.curvature)
-        predicted, statistics[:, KERNEL] = self.kernel.project(filled @ self.metric)
-        predicted[unusable] = np.nan
+            doubt = gaps.variance(self.slopes) + missing @ self.curvature
+        settled, statistics[:, KERNEL] = self.kernel.project(filled)
+        predicted, error = self.kpis.predict(runs, settled, doubt, usable, state)
 
         motion = comparison = None
         if self.dynamics:
@@ -118,6 +121,8 @@ class Detector:
             statistics[:, KPI_SHIFT] = np.fmax.reduce(comparison.shifts**2, axis=1)
         else:
             statistics[:, T2_RELATED] = np.nan
+        if self.baseline.slow.size:
+            statistics /= 1 + self.baseline.leverage(filled)[:, None] * MAGNIFIED
         statistics[unusable] = np.nan
         return Measures(
             statistics, usable, absent > 0, standard, predicted, error, motion, comparison

@@ -51,14 +51,16 @@ def gather(measures: Measures, ratios: Floats) -> Floats:
     return evidence
 
 
-def explain(detector: Detector, evidence: Floats) -> Explanation:
-    baseline, tags, kpis = detector.baseline, len(detector.metric), len(detector.kpis.error)
+def explain(detector: Detector, evidence: Floats, limit: float) -> Explanation:
+    """`limit` is that of `distance`."""
+    baseline, tags, kpis = detector.baseline, len(detector.slopes), len(detector.kpis.error)
     guide = evidence[:, 0]
     values, vectors, misses, due = np.split(evidence[:, 1:], np.cumsum([tags, tags, kpis]), axis=1)
     missing = np.isnan(values)
     filled = Gaps(baseline.precision, missing).fill(values)
     blame = _reconstruct(filled @ baseline.precision, baseline.precision, missing)
-    unclear = blame.max(axis=1, initial=0) < CLEAR
+    largest = blame.max(axis=1, initial=0)
+    unclear = largest < CLEAR
 
     if dynamics := detector.dynamics:
         for statistic, signature in zip((INNOVATION, SHIFT), dynamics.signatures, strict=True):
@@ -68,6 +70,14 @@ def explain(detector: Detector, evidence: Floats) -> Explanation:
         rows = np.flatnonzero((guide == UNREST) & unclear)
         blame[rows] = vectors[rows] ** 2 * dynamics.weights[1] * ~missing[rows]
     expected = _expected(baseline, values, missing, blame)
+
+    # Where no one tag accounts for a sample, the process itself has moved. The relations between
+    # tags then point anywhere, and the tags that have left their range say more.
+    distance = baseline.distance(filled)
+    rows = np.flatnonzero(distance - largest > np.maximum(limit, distance / 10))
+    strays = np.nan_to_num(values[rows]) ** 2 / baseline.variances
+    upset = strays.max(axis=1, initial=0) > CLEAR
+    blame[rows[upset]], expected[rows[upset]] = strays[upset], 0
 
     rows = np.flatnonzero(np.isin(guide, KERNEL) & unclear)
     if len(rows) and len(baseline.examples):

@@ -63,6 +63,10 @@ class Dynamics:
         """Samples in an unbroken row, the two averages, and the last samples."""
         return np.zeros(1 + (2 + self.lags) * self.whitener.shape[1])
 
+    def recentre(self, state: Floats, move: Floats) -> None:
+        """Adjust the remembered samples for a centre that has moved, in standard units."""
+        state[:, state.shape[1] - self.lags * len(move) :] -= np.tile(move, self.lags)
+
     def follow(
         self, runs: Runs, values: Floats, usable: Bools, steps: Floats, state: Floats
     ) -> Motion:

@@ -1,7 +1,11 @@
 """The kernel statistics: a sample's image in feature space, split by its bearing on the KPIs.
 
-The kernel is k(x, y) = exp(-|x - y|**2 / width) + x.y, on inputs of mean squared length 1. The
-paper has only the Gaussian term, which saturates, so that the worst faults look normal.
+On J standardised tags the kernel is
+
+    k(x, y) = exp(-|(x - y) G|**2 / width) + (x g).(y g)
+
+where the matrix G and the gains g shrink what wanders, and give lengths of about 1. The paper
+has only the Gaussian term, which saturates, so that the worst faults look normal.
 
 The centred image f of a sample has three orthogonal parts:
 
@@ -37,22 +41,37 @@ class Design:
 class Features:
     """Coordinates in the part of feature space that m landmarks and the linear term span."""
 
-    landmarks: Floats  # (m, J)
+    lens: Floats  # (J, J): G
+    gain: Floats  # (J,): g
+    landmarks: Floats  # (m, J), seen through the lens
     width: float
     basis: Floats  # (m, r)
+    drift: Floats  # (r + J, d): the room for wandering, in these coordinates
 
     @classmethod
-    def of(cls, inputs: Floats, landmarks: int, width: float) -> "Features":
-        chosen = inputs[np.random.default_rng(0).permutation(len(inputs))[:landmarks]]
-        return cls(chosen, width, nystrom(chosen, width))
+    def of(cls, inputs: Floats, drift: Floats, landmarks: int, width: float) -> "Features":
+        """`inputs` (n, J) are standardised tags, whose level is free along `drift` (J, d)."""
+        directions, rooms, _ = np.linalg.svd(drift, full_matrices=False)
+        lens = np.eye(len(drift)) - directions * (1 - 1 / np.hypot(1, rooms)) @ directions.T
+        lens /= np.sqrt(squares(inputs @ lens).mean() + np.sum(rooms > 1))
+        chosen = inputs[np.random.default_rng(0).permutation(len(inputs))[:landmarks]] @ lens
+        basis = nystrom(chosen, width)
+        # A tag that wanders by itself must earn its slope, or it would drag the KPIs along.
+        own = squares(drift[:, np.count_nonzero(drift, axis=0) == 1])
+        gain = 1 / np.sqrt(len(drift) * (1 + np.minimum(own, 100)))
+        room = np.vstack([np.zeros((basis.shape[1], drift.shape[1])), gain[:, None] * drift])
+        return cls(lens, gain, chosen, width, basis, room)
 
     def __call__(self, inputs: Floats) -> Floats:
-        return np.hstack([gaussian(inputs, self.landmarks, self.width) @ self.basis, inputs])
+        curved = gaussian(inputs @ self.lens, self.landmarks, self.width) @ self.basis
+        return np.hstack([curved, inputs * self.gain])
 
 
 @dataclass(frozen=True)
 class Kernel:
-    landmarks: Floats  # (m, J)
+    lens: Floats
+    gain: Floats
+    landmarks: Floats
     width: float
     # Columns: the mean image, the predicted KPIs, the related scores, the main scores.
     curved: Floats  # (m, columns), on the Gaussian kernel row
@@ -65,28 +84,31 @@ class Kernel:
 
     def project(self, inputs: Floats) -> tuple[Floats, Floats]:
         """Standardised KPIs (n, KPIs), and t2_related, t2_unrelated and spe_unrelated (n, 3)."""
-        scores = gaussian(inputs, self.landmarks, self.width) @ self.curved
+        scores = gaussian(inputs @ self.lens, self.landmarks, self.width) @ self.curved
         scores += inputs @ self.straight
         scores += self.offset
         statistics = np.square(scores) @ self.weights
         # |f|**2 = k(x, x) - 2 f.mean - |mean|**2
-        length = 1 + squares(inputs) - 2 * scores[:, 0] - self.mean_square
+        length = 1 + np.square(inputs) @ self.gain**2 - 2 * scores[:, 0] - self.mean_square
         statistics[:, 2] = np.maximum(length - statistics[:, 2], 0)
         return scores[:, 1 : 1 + len(self.correlations)], statistics
 
 
 def fit_kernel(
-    inputs: Floats, readings: list[tuple[Floats, Floats]], design: Design, method: str
+    features: Features,
+    inputs: Floats,
+    readings: list[tuple[Floats, Floats]],
+    design: Design,
+    method: str = "mkcca",
 ) -> Kernel:
-    """`readings` has, for each KPI, its standardised readings' inputs and those readings."""
-    features = Features.of(inputs, design.landmarks, design.width)
+    """`readings` has, for each KPI, the features behind its readings, and those readings."""
     images = features(inputs)
     mean = images.mean(axis=0)
     images -= mean
     covariance = images.T @ images / len(images)
 
     regressions = [
-        regress(features(seen) - mean, values, np.array([ridge]))
+        regress(seen - mean, values, np.array([ridge]))
         for (seen, values), ridge in zip(readings, design.ridges, strict=True)
     ]
     split, correlations = _relate(covariance, regressions, design, method)
@@ -94,11 +116,15 @@ def fit_kernel(
     related = split.related @ turn
 
     unrelated = np.eye(len(mean)) - related @ related.T
-    variances, vectors = np.linalg.eigh(unrelated @ covariance @ unrelated)
+    allowed = covariance + features.drift @ features.drift.T
+    variances, vectors = np.linalg.eigh(unrelated @ allowed @ unrelated)
     variances, vectors = np.maximum(variances[::-1], 0), vectors[:, ::-1]
-    shares = variances / variances.sum()
+    shares = np.maximum(np.sum(vectors * (unrelated @ covariance @ unrelated @ vectors), axis=0), 0)
+    shares /= shares.sum()
     count = int(np.searchsorted(np.cumsum(shares), design.kept)) + 1
-    count = min(count, MOST_COMPONENTS, max(1, len(inputs) // 5))
+    # Room for wandering that was left outside the main part would be of no use.
+    count = max(count, int(np.sum(variances > 4 * shares * np.trace(covariance) + 1e-6)))
+    count = min(count, MOST_COMPONENTS, max(1, len(inputs) // 5), len(mean) - related.shape[1])
 
     columns = np.column_stack([mean, split.coefficients, related, vectors[:, :count]])
     offset = -mean @ columns
@@ -110,10 +136,12 @@ def fit_kernel(
     weights[first:, 2] = 1
     rank = features.basis.shape[1]
     return Kernel(
+        lens=features.lens,
+        gain=features.gain,
         landmarks=features.landmarks,
         width=design.width,
         curved=features.basis @ columns[:rank],
-        straight=columns[rank:].copy(),
+        straight=columns[rank:] * features.gain[:, None],
         offset=offset,
         weights=weights,
         mean_square=float(mean @ mean),

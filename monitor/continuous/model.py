@@ -8,6 +8,7 @@ import numpy as np
 from monitor.arrays import Bools, Floats, Ints
 from monitor.continuous import diagnosis
 from monitor.continuous.detector import (
+    DISTANCE,
     KPI_SHIFT,
     SPE_RELATED,
     STATISTICS,
@@ -30,7 +31,7 @@ class ContinuousModel:
     limits: Floats  # (2, STATISTICS): for a complete sample, and for one with tags missing
     on_delay: int
     held_out: HeldOut
-    detectable: Floats  # (process tags,) the smallest offset sure to be seen, in plant units
+    detectable: Floats  # (process tags,) the smallest lasting offset sure to be seen
     report: tuple[Section, ...]
 
     @cached_property
@@ -73,7 +74,7 @@ class ContinuousModel:
         verdict = np.where(measures.usable, Verdict.normal.value, Verdict.unscored.value)
         if (abnormal := severity > 1).any():
             verdict[abnormal] = Verdict.kpi_unrelated
-            related = abnormal & self._related(measures, predicted, ratios)
+            related = abnormal & self._related(measures, ratios)
             verdict[related] = Verdict.kpi_related
             cause[related & (ratios[:, T2_RELATED] > 1)] = T2_RELATED
         return Scores(
@@ -87,7 +88,7 @@ class ContinuousModel:
             evidence=diagnosis.gather(measures, ratios),
         )
 
-    def _related(self, measures: Measures, predicted: Floats, ratios: Floats) -> Bools:
+    def _related(self, measures: Measures, ratios: Floats) -> Bools:
         """Whether a KPI is moving by an amount that matters."""
         kpis, comparison = self.detector.kpis, measures.comparison
         if comparison is None:
@@ -99,14 +100,14 @@ class ContinuousModel:
             comparison.shifts**2 / self.limits[0, KPI_SHIFT],
         )
         alone = (strays[:, ~kpis.stated] > 1).any(axis=1) & (ratios[:, PROCESS].max(axis=1) <= 1)
-        related: Bools = kpis.at_risk(predicted) | comparison.outside | alone
+        related: Bools = comparison.moved | alone
         return related
 
     def details(self, evidence: Floats) -> Columns:
         return {}
 
     def explain(self, evidence: Floats) -> Explanation:
-        return diagnosis.explain(self.detector, evidence)
+        return diagnosis.explain(self.detector, evidence, self.limits[0, DISTANCE])
 
     def summary(self) -> tuple[Section, ...]:
         return self.report

@@ -1,24 +1,30 @@
-"""Learning the habits of each KPI: how often it is read, how late, and what move matters."""
+"""Learning the habits of each KPI: how often it is read, how it follows the tags in time, and
+what move matters."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from monitor.arrays import Floats, Ints
+from monitor.continuous.kernel import Features
 from monitor.continuous.kpis import Kpis
 from monitor.continuous.options import ContinuousOptions
 from monitor.continuous.selection import Readings, choose_ridge
 from monitor.continuous.training import FEWEST_READINGS, Training, spread_out
 from monitor.errors import InputError
 from monitor.stats.limits import independent_count
+from monitor.stats.runs import Runs
 from monitor.times import duration
 
 MATTERS = 3.0  # standard deviations of a KPI in normal running, unless the user says otherwise
 LONGEST_DEAD_TIME = 5000  # periods; each unit keeps that many predictions
 LONGEST_SOUGHT = 60
-MOST_READINGS = 20_000
+LAGS = (0.0, *(0.6 * 1.5**power for power in range(11)))  # time constants, in periods
+MOST_SAMPLES = 40_000  # behind the readings of one KPI
 
-# The kernel's inputs for the given rows of the training data.
+# The standardised tags of the given rows of the training data, with none missing.
 InputsOf = Callable[[Ints], Floats]
 
 
@@ -37,22 +43,16 @@ def learn_kpis(
         lifetimes[index] = 2 * np.quantile(np.diff(rows), 0.75)
         changed = np.diff(values[rows], prepend=np.inf) != 0
         repeats[index] = changed.mean() < 0.6 and changed.sum() >= FEWEST_READINGS
-        if repeats[index]:
-            rows = rows[changed]
-        rows = rows[spread_out(len(rows), MOST_READINGS)]
+        trace = _Trace(data, inputs_of, rows[changed] if repeats[index] else rows, values)
 
-        if kpi in options.dead_times:
-            dead_times[index] = _in_periods(kpi, options.dead_times[kpi], period)
-        elif data.regular:
-            dead_times[index] = _find_dead_time(data, rows, values, inputs_of)
-        sources = data.earlier(rows, int(dead_times[index]))
-        rows, sources = rows[sources >= 0], sources[sources >= 0]
-        if len(rows) < FEWEST_READINGS:
+        given = options.dead_times.get(kpi)
+        dead_times[index], lag = trace.timing(None if given is None else _periods(given, period))
+        readings.append(trace.readings(int(dead_times[index]), lag))
+        if len(readings[-1].values) < FEWEST_READINGS:
             raise InputError(
-                f"only {len(rows)} readings of {kpi} have a sample one dead time before them: "
-                "check --dead-time, or give a longer history"
+                f"only {len(readings[-1].values)} readings of {kpi} have a sample one dead time "
+                "before them: check --dead-time, or give a longer history"
             )
-        readings.append(Readings(inputs_of(sources), values[rows], data.folds[rows]))
 
         centre, scale = data.kpi_scaling.centre[index], data.kpi_scaling.scale[index]
         tolerance = options.tolerances.get(kpi, MATTERS * scale)
@@ -66,40 +66,115 @@ def learn_kpis(
         bounds=bounds,
         stated=np.array(stated, dtype=bool),
         dead_times=dead_times,
+        decays=np.array([kpi.decay for kpi in readings]),
         repeats=repeats,
         lifetimes=lifetimes,
     )
     return kpis, readings
 
 
-def _in_periods(kpi: str, dead_time: int, period: int | None) -> int:
+def _periods(dead_time: int, period: int | None) -> int:
     if period is None:
         raise InputError(
-            f"the dead time of {kpi} needs samples with a regular period: give data with a "
-            "time column, or --period"
+            "--dead-time needs samples with a regular period: give data with a time column, "
+            "or --period"
         )
     periods = round(dead_time / period)
     if periods > LONGEST_DEAD_TIME:
         raise InputError(
-            f"the dead time of {kpi} is more than {LONGEST_DEAD_TIME} periods of "
+            f"a dead time of {duration(dead_time)} is more than {LONGEST_DEAD_TIME} periods of "
             f"{duration(period)}: fit on samples with a longer period"
         )
     return periods
 
 
-def _find_dead_time(data: Training, rows: Ints, values: Floats, inputs_of: InputsOf) -> int:
-    """The delay at which the tags predict the readings best, if it is clearly better than none."""
-    rows = rows[spread_out(len(rows), 2000)]
-    delays = range(min(LONGEST_SOUGHT, len(data) // 20) + 1)
-    sources = np.stack([data.earlier(rows, periods) for periods in delays])
-    # Every delay is judged on the same readings. Where a source is in a gap, the last row before
-    # the gap stands in.
-    known = (sources[0] >= 0) & ((sources >= 0).mean(axis=0) > 0.7)
-    if known.sum() < 20:
-        return 0
-    sources = np.minimum.accumulate(np.where(sources < 0, len(data), sources)[:, known])
-    errors = np.array([choose_ridge(inputs_of(s), values[rows[known]])[1] for s in sources])
-    best = int(errors.argmin())
-    # Twice the log of a likelihood ratio, against what the luckiest of many delays would reach.
-    evidence = independent_count(values[rows[known]]) * np.log(errors[0] / errors[best])
-    return best if errors[best] < 0.8 * errors[0] and evidence > 2 * np.log(len(delays)) else 0
+def _decay(lag: float) -> float:
+    return float(np.exp(-1 / lag)) if lag else 0.0
+
+
+@dataclass(frozen=True)
+class _Trace:
+    """One KPI through the history."""
+
+    data: Training
+    inputs_of: InputsOf
+    rows: Ints  # that have a new reading
+    values: Floats  # (n,) standardised
+
+    def readings(self, dead_time: int, lag: float, spare: int = 0) -> Readings:
+        """The readings, and enough samples before each for the lag and `spare` periods more."""
+        sources = self.data.earlier(self.rows, dead_time)
+        rows, sources = self.rows[sources >= 0], sources[sources >= 0]
+        reach = round(4 * lag) + spare
+        chosen = _affordable(sources, reach)
+        rows, sources = rows[chosen], sources[chosen]
+
+        edges = np.zeros(len(self.data) + 1, dtype=np.int64)
+        np.add.at(edges, np.maximum(sources - reach, 0), 1)
+        np.add.at(edges, sources + 1, -1)
+        samples = np.flatnonzero(np.cumsum(edges))
+        starts = np.diff(self.data.clock[samples], prepend=-np.inf) > max(1, lag)
+        return Readings(
+            self.inputs_of(samples),
+            Runs.starting(starts),
+            np.searchsorted(samples, sources),
+            _decay(lag),
+            self.values[rows],
+            self.data.folds[rows],
+        )
+
+    def timing(self, dead_time: int | None) -> tuple[int, float]:
+        """The dead time and lag that predict best. Each must be clearly better than none."""
+        if not self.data.regular:
+            return dead_time or 0, 0.0
+        lags = [lag for lag in LAGS if lag < len(self.data) / 20]
+        sought = min(LONGEST_SOUGHT, len(self.data) // 20) if dead_time is None else 0
+        readings = self.readings(dead_time or 0, lags[-1], sought)
+        # Every candidate is judged on the same readings: those with room for the longest delay.
+        judged = np.flatnonzero(readings.runs.rank[readings.sources] >= sought)
+        judged = judged[spread_out(len(judged), 1500)]
+        if len(judged) < 20:
+            return dead_time or 0, 0.0
+        sketch, values = _sketch(readings.inputs), readings.values[judged]
+        lagged = cache(lambda lag: readings.lagged(sketch, _decay(lag)))
+
+        @cache
+        def error(delay: int, lag: float) -> float:
+            return choose_ridge(lagged(lag)[readings.sources[judged] - delay], values)[1]
+
+        def best_lag(delay: int) -> float:
+            return min(lags, key=lambda lag: error(delay, lag))
+
+        def evidence(simple: float, richer: float) -> float:
+            """Twice the log of the likelihood ratio."""
+            return independent_count(values - np.roll(values, 1)) * float(np.log(simple / richer))
+
+        # A lag passes for a delay, so the true dead time is at most the best one without a lag.
+        longest = min(range(sought + 1), key=lambda delay: error(delay, 0.0))
+        delay = min(np.linspace(0, longest, 5).astype(int), key=lambda d: error(d, best_lag(d)))
+        for _ in range(2):
+            lag = best_lag(delay)
+            delay = min(range(max(0, delay - 8), longest + 1), key=lambda d: error(d, lag))
+        prompt, late = error(0, best_lag(0)), error(delay, best_lag(delay))
+        if late > 0.95 * prompt or evidence(prompt, late) < 12:
+            delay = 0
+        lag = best_lag(delay)
+        lag = lag if evidence(error(delay, 0.0), error(delay, lag)) > 4 else 0.0
+        return (dead_time or 0) + delay, lag
+
+
+def _sketch(inputs: Floats) -> Floats:
+    """A few leading kernel features: enough to time a KPI by, and quick to regress on."""
+    images = Features.of(inputs, np.zeros((inputs.shape[1], 0)), 32, 3.0)(inputs)
+    images -= images.mean(axis=0)
+    sketch: Floats = images @ np.linalg.eigh(images.T @ images)[1][:, -100:]
+    return sketch
+
+
+def _affordable(sources: Ints, reach: int) -> Ints:
+    """Which readings to use, if all would need too many samples. Neighbours share theirs."""
+    size = 4 * reach + 1
+    _, cell, counts = np.unique(sources // size, return_inverse=True, return_counts=True)
+    costs = np.minimum(size + reach, counts * (reach + 1))
+    order = np.random.default_rng(0).permutation(len(costs))
+    return np.flatnonzero(np.isin(cell, order[np.cumsum(costs[order]) <= MOST_SAMPLES]))

@@ -7,11 +7,13 @@ import numpy as np
 from monitor.arrays import Floats, Ints
 from monitor.continuous.kernel import Design, Features, fit_kernel, regress
 from monitor.continuous.training import spread_out
+from monitor.stats.filters import lagged_mean
 from monitor.stats.limits import independent_count
+from monitor.stats.runs import Runs
 
 BLOCKS = 5
 MOST_ROWS = 3000
-RIDGES = np.logspace(-9, 1, 41)
+RIDGES = np.logspace(-9, 0, 55)
 # A wide kernel on few landmarks costs next to nothing, and serves a process that is near linear.
 PLAIN = Design(landmarks=24, width=8.0, kept=0.9, ridges=())
 CURVED = [Design(256, width, 0.99, ()) for width in (8.0, 3.0, 1.2, 0.5, 0.2)]
@@ -21,33 +23,47 @@ CURVE_WORTH = 0.15  # the gain in merit that pays for many landmarks
 
 @dataclass(frozen=True)
 class Readings:
-    """One KPI's standardised readings, beside the kernel's inputs that they answer to."""
+    """One KPI's r standardised readings, and the s samples that lead up to them."""
 
-    inputs: Floats
-    values: Floats
-    folds: Ints
+    inputs: Floats  # (s, J) standardised tags, none missing
+    runs: Runs  # of the samples
+    sources: Ints  # (r,) the sample one dead time before each reading
+    decay: float  # of the KPI's first-order lag
+    values: Floats  # (r,)
+    folds: Ints  # (r,)
 
-    def take(self, rows: Ints) -> "Readings":
-        return Readings(self.inputs[rows], self.values[rows], self.folds[rows])
+    def images(self, features: Features) -> Floats:
+        """(r, D): what each reading is regressed on."""
+        return self.lagged(features(self.inputs), self.decay)[self.sources]
+
+    def lagged(self, images: Floats, decay: float) -> Floats:
+        if not decay:
+            return images
+        given, carried = np.ones(len(images), bool), np.zeros((len(self.runs), images.shape[1] + 1))
+        return lagged_mean(self.runs, images, given, decay, carried)[0]
 
 
-def choose_design(inputs: Floats, kpis: list[Readings]) -> Design:
+def choose_design(inputs: Floats, drift: Floats, kpis: list[Readings]) -> Design:
     """The merit of a kernel is the share of the KPIs' error that it removes, plus the share of
     impossible samples that it tells from real ones."""
     inputs = inputs[spread_out(len(inputs), MOST_ROWS)]
-    kpis = [kpi.take(spread_out(len(kpi.values), MOST_ROWS)) for kpi in kpis]
+    used = [spread_out(len(kpi.values), MOST_ROWS) for kpi in kpis]
     designs, errors, sharpness = [], [], []
-    for design in (PLAIN, *CURVED):
-        features = Features.of(inputs, design.landmarks, design.width)
-        fits = [choose_ridge(features(kpi.inputs), kpi.values) for kpi in kpis]
+    enough = len(inputs) >= max(200, 3 * inputs.shape[1])
+    for design in (PLAIN, *CURVED) if enough else (PLAIN,):
+        features = Features.of(inputs, drift, design.landmarks, design.width)
+        fits = [
+            choose_ridge(kpi.images(features)[rows], kpi.values[rows])
+            for kpi, rows in zip(kpis, used, strict=True)
+        ]
         options = [design] if design is PLAIN else [replace(design, kept=kept) for kept in KEPT]
-        shares = [_sharpness(inputs, option) for option in options]
+        shares = [_sharpness(inputs, drift, option) for option in options]
         designs.append(replace(options[np.argmax(shares)], ridges=tuple(fit[0] for fit in fits)))
         errors.append([fit[1] for fit in fits])
         sharpness.append(max(shares))
     merits = np.array(sharpness) + np.sum(1 - np.array(errors) / errors[0], axis=1)
     merits[0] += CURVE_WORTH
-    return designs[merits.argmax()]
+    return designs[int(merits.argmax())]
 
 
 def choose_ridge(images: Floats, values: Floats) -> tuple[float, float]:
@@ -56,19 +72,25 @@ def choose_ridge(images: Floats, values: Floats) -> tuple[float, float]:
     for block in np.array_split(np.arange(len(values)), BLOCKS):
         fit = regress(np.delete(images, block, axis=0), np.delete(values, block), RIDGES)
         misses[block] = values[block, None] - images[block] @ fit.slopes - fit.intercepts
-    errors = np.mean(misses**2, axis=0) + 1e-12
-    # Where many ridges do about as well, the very best is an accident. Each is weighted by the
-    # likelihood of its held-out errors.
+    # A geometric mean over stretches, so that one stretch that nothing predicts cannot decide.
+    stretches = np.array_split(misses**2, int(np.clip(len(values) // 25, 1, 20)))
+    errors = np.exp(np.mean([np.log(part.mean(axis=0) + 1e-12) for part in stretches], axis=0))
+    # Faults lie far from the training data, where a needless slope does harm. So this is the
+    # strongest ridge that a likelihood-ratio test at 5 % cannot tell from the best, and that
+    # keeps nine tenths of what the best one gains.
     count = independent_count(misses[:, errors.argmin()])
-    weights = (errors.min() / errors) ** (count / 2)
-    return float(np.exp(np.average(np.log(RIDGES), weights=weights))), float(errors.min())
+    as_good = count * np.log(errors / errors.min()) <= 3.84
+    as_good &= errors - errors.min() <= 0.1 * (errors[-1] - errors.min())
+    return float(RIDGES[as_good].max()), float(errors.min())
 
 
-def _sharpness(inputs: Floats, design: Design) -> float:
+def _sharpness(inputs: Floats, drift: Floats, design: Design) -> float:
     """The share of Gaussian look-alikes, with the data's mean and covariance, that are refused."""
     block = np.arange(len(inputs)) * 8 // len(inputs) % 4 == 1
     known = inputs[~block]
-    kernel = fit_kernel(known, [], design, "")
+    kernel = fit_kernel(
+        Features.of(known, drift, design.landmarks, design.width), known, [], design
+    )
     centred = known - known.mean(axis=0)
     mixing = np.random.default_rng(0).standard_normal((500, len(known))) / np.sqrt(len(known))
     real = kernel.project(inputs[block])[1][:, 1:]

@@ -11,7 +11,8 @@ from monitor.continuous.baseline import Scaling
 from monitor.errors import InputError
 from monitor.samples import History
 
-FOLDS = 10
+MOST_FOLDS = 10
+FOLD_ROWS = 50  # long enough for the moving averages to fill with a fold's own errors
 FEWEST_ROWS = 20
 FEWEST_READINGS = 5  # of a KPI
 SPARSE = 0.15  # a tag with readings in a smaller share of the rows is left out
@@ -41,7 +42,7 @@ class Training:
         values = np.where(wild, np.nan, values) if wild.any() else values
         rows = np.arange(len(values))
         whole = cls(tags, kpis, values, history.steps(), rows, history.regular, {}, ())
-        whole = whole.without(np.isnan(whole.process).all(axis=1))
+        whole = whole.without(whole.present == 0)
         return whole.without(whole.present < whole.fewest)
 
     def __len__(self) -> int:
@@ -77,10 +78,14 @@ class Training:
     def standard(self) -> Floats:
         return self.scaling.standard(self.process)
 
+    @property
+    def fold_count(self) -> int:
+        return min(MOST_FOLDS, max(2, len(self) // FOLD_ROWS))
+
     @cached_property
     def folds(self) -> Ints:
         """The fold of each row."""
-        return np.arange(len(self)) * FOLDS // len(self)
+        return np.arange(len(self)) * self.fold_count // len(self)
 
     @cached_property
     def clock(self) -> Floats:

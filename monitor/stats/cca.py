@@ -48,7 +48,7 @@ def cca(xx: Floats, xy: Floats, yy: Floats) -> Cca:
 def svd_split(pairs: Cca) -> Split:
     """MKCCA: the left singular vectors of M."""
     # M = A H^-1
-    coefficients = np.linalg.solve(pairs.h.T, pairs.a.T).T
+    coefficients: Floats = pairs.a @ np.linalg.inv(pairs.h)
     u, gains, _ = np.linalg.svd(coefficients, full_matrices=False)
     return Split(u[:, gains >= NEGLIGIBLE * gains.max()], coefficients)
 

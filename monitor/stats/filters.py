@@ -3,7 +3,7 @@ it in place, so that the result does not depend on where a stream is cut."""
 
 import numpy as np
 
-from monitor.arrays import Floats, Ints
+from monitor.arrays import Bools, Floats, Ints
 from monitor.stats.runs import Runs
 
 CHUNK = 32
@@ -79,4 +79,18 @@ def delay(runs: Runs, values: Floats, steps: Ints, carried: Floats) -> Floats:
     timeline[(slots - steps)[runs.first, None] + behind] = carried
     timeline[slots] = values
     carried[:] = timeline[slots[runs.last, None] + behind]
-    return timeline[slots - periods]
+    delayed: Floats = timeline[slots - periods]
+    return delayed
+
+
+def lagged_mean(
+    runs: Runs, values: Floats, given: Bools, decay: float, carried: Floats
+) -> tuple[Floats, Floats]:
+    """A first-order lag of the rows that are `given`, (n, c), and how full its memory is, (n,).
+
+    It is an average of the rows so far, so it starts at the first of them and not at zero.
+    `carried` is (U, c + 1).
+    """
+    terms = np.where(given[:, None], np.column_stack([values, given]), 0) * (1 - decay)
+    sums = accumulate(runs, terms, decay, carried)
+    return sums[:, :-1] / np.maximum(sums[:, -1:], 1e-300), sums[:, -1]

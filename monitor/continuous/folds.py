@@ -1,0 +1,86 @@
+"""Building a detector from the choices made, on all the history or on all but one fold."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from monitor.arrays import Floats
+from monitor.continuous.baseline import Baseline
+from monitor.continuous.detector import Detector
+from monitor.continuous.kernel import Design, Features, Kernel, fit_kernel
+from monitor.continuous.kpis import Kpis
+from monitor.continuous.linear import Linear
+from monitor.continuous.selection import PLAIN, Readings
+from monitor.continuous.training import Training, spread_out
+
+MOST_KERNEL_ROWS = 10_000
+MOST_EXAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Recipe:
+    data: Training
+    linear: Linear
+    kpis: Kpis
+    readings: list[Readings]
+    design: Design
+    method: str
+
+    def without(self, fold: int | None) -> Detector:
+        data, linear = self.data, self.linear
+        rows = self._rows(fold)
+        kernel = self._kernel(rows, fold)
+        curved = self.design.landmarks > PLAIN.landmarks
+        examples = rows[spread_out(len(rows), MOST_EXAMPLES if curved else 0)]
+        moments = rows.T @ rows + 1e-6 * len(rows) * np.eye(len(data.tags))
+        return Detector(
+            scaling=replace(data.scaling, centre=data.scaling.plant(linear.centre(fold))),
+            fewest=data.fewest,
+            baseline=replace(Baseline.of(linear.covariance(fold)), examples=examples),
+            kernel=kernel,
+            dynamics=linear.dynamics(fold),
+            kpis=self.kpis,
+            slopes=np.linalg.inv(moments) @ (rows.T @ kernel.project(rows)[0]),
+            curvature=np.zeros((len(data.tags), len(data.kpis))),
+        )
+
+    def whole(self) -> Detector:
+        """With two allowances that the folds lack, so they can only make the live model quieter."""
+        detector = self.without(None)
+        slow = detector.baseline.precision @ self.linear.static.drift
+        slow /= np.sqrt(np.mean((self._rows(None) @ slow) ** 2, axis=0) * len(self.data))
+        detector = replace(detector, baseline=replace(detector.baseline, slow=slow))
+        if len(detector.baseline.examples) and self.readings:
+            return replace(detector, curvature=_curvature(detector))
+        return detector
+
+    def _rows(self, fold: int | None) -> Floats:
+        rows = self.linear.static.rows[self.linear.static.folds != fold]
+        centred: Floats = rows[spread_out(len(rows), MOST_KERNEL_ROWS)] - self.linear.centre(fold)
+        return centred
+
+    def _kernel(self, rows: Floats, fold: int | None) -> Kernel:
+        features = Features.of(
+            rows, self.linear.static.drift, self.design.landmarks, self.design.width
+        )
+        pairs = []
+        for kpi in self.readings:
+            used = kpi.folds != fold
+            # Readings that nearly all lie in one fold cannot be held out.
+            used |= used.sum() < 3
+            centred = replace(kpi, inputs=kpi.inputs - self.linear.centre(fold))
+            pairs.append((centred.images(features)[used], kpi.values[used]))
+        return fit_kernel(features, rows, pairs, self.design, self.method)
+
+
+def _curvature(detector: Detector) -> Floats:
+    """(J, KPIs): the mean squared change in the predictions when each tag in turn is missing."""
+    examples = detector.baseline.examples
+    rows, baseline = examples[::4], replace(detector.baseline, examples=examples[1::2])
+    predicted = detector.kernel.project(rows)[0]
+    changes = []
+    for tag in np.eye(rows.shape[1], dtype=bool):
+        missing = np.broadcast_to(tag, rows.shape)
+        filled = baseline.bend(np.where(missing, np.nan, rows), rows, missing)
+        changes.append(np.mean((detector.kernel.project(filled)[0] - predicted) ** 2, axis=0))
+    return np.array(changes)
