@@ -103,7 +103,7 @@ def _held_out_distance(standard: Floats, core: Bools, folds: Ints) -> Floats:
         whitener = inverse_root(others.T @ others / len(others) + padding)
         block = (standard[folds == fold] - mean) / spread
         missing = np.isnan(block)
-            present = np.maximum(tags - missing.sum(axis=1), 1)
+        present = np.maximum(tags - missing.sum(axis=1), 1)
         block = Gaps(whitener @ whitener, missing).fill(block)
         distance[folds == fold] = squares(block @ whitener) * tags / present
     return distance
