@@ -6,11 +6,9 @@ from pathlib import Path
 
 from monitor.batch.fit import fit_batch
 from monitor.batch.options import ALIGNMENTS, FORECASTS, BatchOptions
-from monitor.cli.fit_continuous import share
-from monitor.cli.fitting import add_fit_arguments, finish, load, names
+from monitor.cli.fitting import add_fit_arguments, finish, load, names, share, spelled
 from monitor.cli.outputs import check_outputs
 from monitor.cli.reading import read_options
-from monitor.formats.names import Spellings
 from monitor.formats.quality import read_quality
 from monitor.report.terminal import progress_bar
 
@@ -57,9 +55,8 @@ def run(args: Namespace) -> None:
         quality=read_quality(args.quality, read_options(args)) if args.quality else {},
     )
     history = load(args, batch=True)
-    tags = history.samples.tags
-    if args.indicator and (column := Spellings(tags).find(args.indicator)) is not None:
-        options = replace(options, indicator=tags[column])
+    if args.indicator and (tag := spelled(args.indicator, history.samples.tags)):
+        options = replace(options, indicator=tag)
     with progress_bar() as progress:
         model = fit_batch(history, options, progress)
     finish(args, model, history)

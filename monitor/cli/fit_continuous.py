@@ -1,14 +1,13 @@
 """Learn normal running of a continuous unit, and how its KPIs depend on its tags."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from monitor.cli.fitting import add_fit_arguments, finish, load
+from monitor.cli.fitting import add_fit_arguments, finish, load, share, spelled
 from monitor.continuous.fit import fit_continuous
 from monitor.continuous.options import ContinuousOptions
 from monitor.errors import InputError
-from monitor.formats.names import Spellings
 from monitor.report.terminal import progress_bar
 from monitor.stats.cca import SPLITS
 from monitor.times import parse_duration
@@ -41,17 +40,10 @@ def run(args: Namespace) -> None:
     _options(args, args.kpi)
     history = load(args, kpis=args.kpi)
     tags = history.samples.tags
-    options = _options(args, [_spelled(kpi, tags) for kpi in args.kpi])
+    options = _options(args, [spelled(kpi, tags) or kpi for kpi in args.kpi])
     with progress_bar() as progress:
         model = fit_continuous(history, options, progress)
     finish(args, model, history)
-
-
-def share(text: str) -> float:
-    try:
-        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        raise ArgumentTypeError(f"{text!r} is not a rate: write it like 0.01 or 1%") from None
 
 
 def _options(args: Namespace, kpis: Sequence[str]) -> ContinuousOptions:
@@ -78,7 +70,7 @@ def _by_kpi(
                 f"{option} {text}: name a KPI with --kpi, and write {option} KPI={example}"
             )
         try:
-            values[_spelled(name, kpis) if name else kpis[0]] = parse(value)
+            values[(spelled(name, kpis) or name) if name else kpis[0]] = parse(value)
         except ValueError:
             raise InputError(f"{option} {text}: write it like {option} KPI={example}") from None
     return values
@@ -87,8 +79,3 @@ def _by_kpi(
 def _limits(text: str) -> tuple[float, float]:
     low, high = text.split(":")
     return float(low.strip() or "-inf"), float(high.strip() or "inf")
-
-
-def _spelled(name: str, names: Sequence[str]) -> str:
-    index = Spellings(names).find(name)
-    return name if index is None else names[index]

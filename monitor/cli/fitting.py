@@ -1,6 +1,6 @@
 """What `fit continuous` and `fit batch` share: the data that go in and the file that comes out."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -40,15 +40,28 @@ def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
 
+def share(text: str) -> float:
+    try:
+        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a rate: write it like 0.01 or 1%") from None
+
+
+def spelled(tag: str, tags: Sequence[str]) -> str | None:
+    """The one of `tags` that is meant, whatever the case or padding."""
+    index = Spellings(tags).find(tag)
+    return None if index is None else tags[index]
+
+
 def load(args: Namespace, kpis: Sequence[str] = (), batch: bool = False) -> History:
     check_outputs([args.output, args.report], args.data)
     running = _running(args)
     tags, ignore = args.tags, args.ignore or []
     only_condition = False  # the running tag is read, but is not for the model
     if running:
-        if tags and not _spelled(running.tag, [*tags, *kpis]):
+        if tags and not spelled(running.tag, [*tags, *kpis]):
             tags, only_condition = [*tags, running.tag], True
-        if ignored := _spelled(running.tag, ignore):
+        if ignored := spelled(running.tag, ignore):
             ignore, only_condition = [tag for tag in ignore if tag != ignored], True
 
     with progress_bar() as progress:
@@ -70,7 +83,7 @@ def load(args: Namespace, kpis: Sequence[str] = (), batch: bool = False) -> Hist
 
 def finish(args: Namespace, model: ContinuousModel | BatchModel, history: History) -> None:
     running = _running(args)
-    if running and (tag := _spelled(running.tag, [*model.tags, *model.constants])):
+    if running and (tag := spelled(running.tag, [*model.tags, *model.constants])):
         running = replace(running, tag=tag)
     fitted = Fitted.of(model, history, [path.name for path in args.data], running)
     save_model(fitted, args.output)
@@ -85,11 +98,6 @@ def finish(args: Namespace, model: ContinuousModel | BatchModel, history: Histor
 
 def _running(args: Namespace) -> Running | None:
     return Running.parse(args.running) if args.running else None
-
-
-def _spelled(tag: str, tags: Sequence[str]) -> str | None:
-    index = Spellings(tags).find(tag)
-    return None if index is None else tags[index]
 
 
 def _in_window(history: History, args: Namespace, batch: bool) -> History:
@@ -115,7 +123,7 @@ def _in_window(history: History, args: Namespace, batch: bool) -> History:
 
 def _while_running(history: History, running: Running, only_condition: bool) -> History:
     samples = history.samples
-    tag = _spelled(running.tag, samples.tags)
+    tag = spelled(running.tag, samples.tags)
     if tag is None:
         raise InputError(f"--running: the data have no tag {running.tag!r}")
     runs = Runs.starting(np.isinf(history.steps()))
