@@ -103,6 +103,6 @@ def _routine(runs: Runs, times: Ints, units: Records, horizon: int) -> tuple[Adm
 def _settle(runs: Runs, times: Ints, units: Records, routine: Bools) -> list[int]:
     """Advance the units that had only routine samples, and return the runs of the others."""
     settled = np.logical_and.reduceat(routine, runs.first)
-    units["time"] = np.where(settled, times[runs.last], units["time"])
-    unsettled: list[int] = np.flatnonzero(~settled).tolist()
+    np.copyto(units["time"], times[runs.last], where=settled)
+    unsettled: list[int] = (~settled).nonzero()[0].tolist()
     return unsettled

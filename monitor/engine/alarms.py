@@ -6,6 +6,7 @@ from dataclasses import replace
 import orjson
 
 from monitor.engine.delays import PROCESS, Clear, Raise
+from monitor.engine.findings import rounded
 from monitor.engine.routes import Route
 from monitor.events import Alarm
 from monitor.times import iso
@@ -41,7 +42,12 @@ class Alarms:
             if current is None:
                 return []
             del self._raised[unit][signal.alarm]
-            return [cleared(current, time, "back to normal", signal.values.get(current.statistic))]
+            value = None
+            if signal.values is not None:
+                value = rounded(
+                    signal.values[self._route.model.statistics.index(current.statistic)]
+                )
+            return [cleared(current, time, "back to normal", value)]
 
         state = "raised" if current else "clear"
         if state != signal.when or (current and current.kind == signal.kind):

@@ -70,7 +70,7 @@ def _frozen_tag(route: Route, block: Block) -> Check:
 
     # Most tags never repeat a reading, and need no counting.
     limits = route.fitted.profile.hold_limits
-    columns = np.flatnonzero((repeated.any(0) | memory["repeats"].any(0)) & np.isfinite(limits))
+    (columns,) = ((repeated.any(0) | memory["repeats"].any(0)) & np.isfinite(limits)).nonzero()
     repeated, readings, limits = repeated[:, columns], readings[:, columns], limits[columns]
     changed = ~(repeated | np.isnan(readings)) | block.stopped[:, None]
     repeats = runs.count(repeated, changed, memory["repeats"][:, columns])
@@ -110,7 +110,7 @@ def _period(route: Route, block: Block) -> Check:
     elapsed = block.elapsed[:, None]
     slow = elapsed > (1 + PERIOD_TOLERANCE) * period
     fast = (elapsed < (1 - PERIOD_TOLERANCE) * period) & (elapsed > 0)
-    off = np.hstack([slow, fast])
+    off = np.concatenate([slow, fast], axis=1)
     in_a_row = block.runs.count(off, ~off | block.stopped[:, None], block.memory["off_period"])
     block.memory["off_period"] = in_a_row[block.runs.last]
 

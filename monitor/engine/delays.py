@@ -6,7 +6,7 @@ which the count reaches its delay. An unscored sample is neither for nor against
     rule        for                        against          delay       signal
     abnormal    not normal                 normal           on_delay    raise
     related     kpi_related                other verdicts   on_delay    turn kpi_related
-    milder      kpi_unrelated              kpi_related      off_delay   turn kpi_unrelated
+    milder      kpi_unrelated              kpi_related      3 x off     turn kpi_unrelated
     calm        normal, below CLEAR_LEVEL  not normal       off_delay   clear
     each check  bad                        good             its own     raise
     each check  good                       bad              off_delay   clear
@@ -17,15 +17,17 @@ from typing import Literal
 
 import numpy as np
 
-from monitor.arrays import Ints
+from monitor.arrays import Floats, Ints
 from monitor.engine.block import Block
 from monitor.engine.checks import ON_DELAYS, Check
-from monitor.engine.findings import Finding, diagnose, rounded
+from monitor.engine.findings import Finding, diagnose
 from monitor.engine.routes import Route
 from monitor.events import Kind
 from monitor.scoring import Scores, Verdict
 
 CLEAR_LEVEL = 0.9  # of the limit
+# Long enough that neither a fading fault nor a KPI that hovers at its bound changes the kind.
+MILDER_FACTOR = 3
 PROCESS = "process"  # a unit has one process alarm, and one data alarm for each check
 
 _ABNORMAL, _RELATED, _MILDER, _CALM, _CHECKS = range(5)
@@ -44,12 +46,14 @@ class Raise:
 class Clear:
     row: int
     alarm: str
-    values: dict[str, float | None]  # each statistic on this row
+    values: Floats | None = None  # the model's statistics on this row
 
 
 def delays(route: Route) -> Ints:
     on, off = route.on_delay, route.settings.off_delay
-    return np.array([on, on, off, off, *ON_DELAYS.values(), *[off] * len(ON_DELAYS)])
+    return np.array(
+        [on, on, MILDER_FACTOR * off, off, *ON_DELAYS.values(), *[off] * len(ON_DELAYS)]
+    )
 
 
 def signals(route: Route, block: Block, scores: Scores, checks: list[Check]) -> list[Raise | Clear]:
@@ -64,7 +68,9 @@ def signals(route: Route, block: Block, scores: Scores, checks: list[Check]) -> 
     counts = block.runs.count(add, reset, block.memory["counts"])
     block.memory["counts"] = counts[block.runs.last]
 
-    rows, rules = np.nonzero((counts == delays(route)) & add)
+    rows, rules = ((counts == delays(route)) & add).nonzero()
+    if not len(rows):
+        return []
     findings = diagnose(route, block, scores, np.unique(rows[rules < _CALM]))
     names = list(ON_DELAYS)
     found: list[Raise | Clear] = []
@@ -78,12 +84,9 @@ def signals(route: Route, block: Block, scores: Scores, checks: list[Check]) -> 
             kind = "kpi_related" if rule == _RELATED else "kpi_unrelated"
             found.append(Raise(row, PROCESS, kind, findings[row], "raised"))
         elif rule == _CALM:
-            values = map(rounded, scores.values[row].tolist())
-            found.append(
-                Clear(row, PROCESS, dict(zip(route.model.statistics, values, strict=True)))
-            )
+            found.append(Clear(row, PROCESS, scores.values[row]))
         elif (index := rule - _CHECKS) < len(checks):
             found.append(Raise(row, names[index], "data", checks[index].describe(row), "clear"))
         else:
-            found.append(Clear(row, names[index - len(checks)], {}))
+            found.append(Clear(row, names[index - len(checks)]))
     return found

@@ -15,6 +15,13 @@ from monitor.times import iso
 MOST_CONTRIBUTORS = 5
 LEAST_SHARE = 0.03
 
+# Statistics for which no tag is to blame.
+_TIMING = {
+    "pace": "the batch is off its usual pace",
+    "stall": "the batch has stalled",
+    "overrun": "the batch has run too long",
+}
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -69,7 +76,7 @@ def diagnose(route: Route, block: Block, scores: Scores, rows: Ints) -> dict[int
 
 def _sentence(statistic: str, contributors: tuple[Contributor, ...]) -> str:
     if not contributors:
-        return f"{statistic} is over its limit"
+        return _TIMING.get(statistic, f"{statistic} is over its limit")
     top = contributors[0]
     if top.value is None or top.expected is None:
         return f"{statistic} is over its limit, mostly through {top.tag}"

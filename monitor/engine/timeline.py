@@ -42,8 +42,11 @@ class Timeline:
         for signal in signals:
             batch = batches[block.runs.run[signal.row]] if batches else None
             self._steps.append(_Step(int(rows[signal.row]), _ON, signal, batch))
-        stops = block.stopped & ~block.runs.shift(block.stopped, np.zeros(len(block.runs), bool))
-        self._steps += [_Step(row, _ON, None) for row in rows[stops].tolist()]
+        if self._units.route.running:
+            stops = block.stopped & ~block.runs.shift(
+                block.stopped, np.zeros(len(block.runs), bool)
+            )
+            self._steps += [_Step(row, _ON, None) for row in rows[stops].tolist()]
 
     def play(self, endings: list[Ending]) -> tuple[list[Event], Bools]:
         """The events, and whether a process alarm stands on each row."""
@@ -51,6 +54,8 @@ class Timeline:
         for ending in endings:
             moment = _BEFORE if ending.by == "next_batch" else _AFTER
             self._steps.append(_Step(ending.row, moment, ending))
+        if not self._steps:
+            return [], facts["alarmed"][runs.run] > 0
 
         events: list[Event] = []
         alarmed = np.full((runs.rows, 1), np.nan)  # after each row on which it may have changed
@@ -76,8 +81,6 @@ class Timeline:
                         batch.first_alarm = batch.first_alarm or alarm.time
             alarmed[step.row] = units.alarms.in_alarm(unit)
 
-        if not self._steps:
-            return events, facts["alarmed"][runs.run] > 0
         standing = runs.hold(alarmed, facts["alarmed"][:, None])[:, 0]
         facts["alarmed"] = standing[runs.last]
         standing[to_the_end] = 1

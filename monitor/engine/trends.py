@@ -34,13 +34,13 @@ class Trends:
     def add(self, slots: Ints, block: Block, scores: Scores) -> None:
         """`slots` are those of the block's runs."""
         runs = block.runs
-        recent = np.flatnonzero(runs.last[runs.run] - np.arange(runs.rows) < LENGTH)
+        (recent,) = (runs.lengths[runs.run] - runs.rank <= LENGTH).nonzero()
         slot = slots[runs.run[recent]]
         place = (self._added[slot] + runs.rank[recent]) % LENGTH
         kpis = block.values[:, self._kpis]
         parts = [scores.verdict[:, None], scores.values, scores.limits, scores.outputs, kpis]
         with np.errstate(over="ignore"):
-            self._rows[slot, place] = np.hstack(parts, dtype=np.float32)[recent]
+            self._rows[slot, place] = np.concatenate(parts, axis=1, dtype=np.float32)[recent]
         self._times[slot, place] = block.times[recent]
         self._added[slots] += runs.lengths
 

@@ -26,10 +26,10 @@ def watch(units: Units, samples: Samples, now: float) -> Result:
 
     # 1. Sort the samples into one run per unit.
     slot_of = units.find(samples.units)
-    order = np.argsort(slot_of, kind="stable")[np.count_nonzero(slot_of < 0) :]
+    order = slot_of.argsort(kind="stable")[np.count_nonzero(slot_of < 0) :]
     if not len(order):
         return Result(route, samples, [], verdict, reason, alarm, order, order, units.no_scores)
-    runs = Runs.starting(np.diff(slot_of[order], prepend=-1) != 0)
+    runs = Runs.of_equal(slot_of[order])
     slots = slot_of[order[runs.first]]
     facts, times = units.facts.take(slots), samples.times[order]
 
@@ -48,7 +48,7 @@ def watch(units: Units, samples: Samples, now: float) -> Result:
 
     # 3. Score and check the rest.
     timeline = Timeline(units, runs, slots, facts, times)
-    admitted = np.flatnonzero(admission.reason == Reason.none)
+    (admitted,) = (admission.reason == 0).nonzero()
     rows, scores = order[admitted], units.no_scores
     if len(admitted):
         block, owners = _block(units, samples, runs, slots, facts, admission, admitted, rows)
@@ -87,23 +87,26 @@ def _block(
     """The admitted samples, and the unit's run that each of their runs comes from."""
     route = units.route
     values, elapsed = samples.values[rows], admission.elapsed[admitted]
-    new_unit = np.diff(runs.run[admitted], prepend=-1) != 0
+    parts, owners = runs, np.arange(len(runs))
+    if len(admitted) < runs.rows:
+        parts, owners = runs.subset(admission.reason == 0)
 
     stopped = np.zeros(len(rows), dtype=bool)
     if route.running:
-        by_unit, present = Runs.starting(new_unit), runs.run[admitted[new_unit]]
-        before = facts["stopped"][present]
+        before = facts["stopped"][owners]
         state = route.running.stopped(values[:, [route.tags.index(route.running.tag)]])
-        state = by_unit.hold(state, before[:, None])[:, 0]
-        stopped, facts["stopped"][present] = state > 0, state[by_unit.last]
+        state = parts.hold(state, before[:, None])[:, 0]
+        stopped, facts["stopped"][owners] = state > 0, state[parts.last]
         if not route.fitted.is_batch:
-            elapsed[by_unit.shift(state, before) > 0] = 0
+            elapsed[parts.shift(state, before) > 0] = 0
 
-    new_batch = np.isin(admitted, list(admission.starts)) if admission.starts else new_unit & False
-    parts = Runs.starting(new_unit | new_batch)
-    owners = runs.run[admitted[parts.first]]
-    memory = units.memory.take(slots[owners])
-    if admission.starts:
+    if not admission.starts:
+        memory = units.memory.take(slots[owners])
+    else:
+        new_batch = np.isin(admitted, list(admission.starts))
+        parts = Runs.starting((parts.rank == 0) | new_batch)
+        owners = runs.run[admitted[parts.first]]
+        memory = units.memory.take(slots[owners])
         memory[new_batch[parts.first]] = units.memory.blank
     return Block(parts, rows, samples.times[rows], elapsed, values, stopped, memory), owners
 
@@ -149,10 +152,11 @@ def _remember(
     runs, memory = block.runs, block.memory
     scored = np.where(scores.verdict != Verdict.unscored, np.arange(runs.rows), -1)
     last = np.maximum.reduceat(scored, runs.first)
-    found = np.flatnonzero(last >= 0)
+    (found,) = (last >= 0).nonzero()
+    last = last[found]
     for name in LATEST:
-        memory[name][found] = getattr(scores, name)[last[found]]
-    memory["readings"][found] = block.values[last[found], : len(units.route.model.tags)]
+        memory[name][found] = getattr(scores, name)[last]
+    memory["readings"][found] = block.values[last, : len(units.route.model.tags)]
 
     if not batches:
         units.memory.put(slots, memory)

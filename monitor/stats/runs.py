@@ -20,14 +20,22 @@ class Runs:
     def __init__(self, lengths: Ints) -> None:
         """Every length is at least 1."""
         self.lengths = lengths
-        self.last = np.cumsum(lengths) - 1
-        self.first = self.last - lengths + 1
-        self.rows = int(self.last[-1]) + 1 if len(lengths) else 0
+        stops = lengths.cumsum()
+        self.first, self.last = stops - lengths, stops - 1
+        self.rows = int(stops[-1]) if len(lengths) else 0
 
     @classmethod
     def starting(cls, starts: Bools) -> "Runs":
         """Runs that begin at the marked rows, the first row among them."""
-        return cls(np.diff(np.flatnonzero(starts), append=len(starts)))
+        (edges,) = np.concatenate([starts, [True]]).nonzero()
+        return cls(edges[1:] - edges[:-1])
+
+    @classmethod
+    def of_equal(cls, keys: Ints) -> "Runs":
+        """A run for each stretch of equal keys."""
+        starts = np.ones(len(keys), dtype=bool)
+        starts[1:] = keys[1:] != keys[:-1]
+        return cls.starting(starts)
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -35,7 +43,7 @@ class Runs:
     @cached_property
     def run(self) -> Ints:
         """The run of each row, (n,)."""
-        return np.repeat(np.arange(len(self)), self.lengths)
+        return np.arange(len(self)).repeat(self.lengths)
 
     @cached_property
     def rank(self) -> Ints:
@@ -67,6 +75,8 @@ class Runs:
 
     def count(self, add: Bools, reset: Bools, carried: Ints) -> Ints:
         """How many rows had `add` since the last `reset`; 0 on a reset. (n,) or (n, columns)."""
+        if self.rows == len(self):
+            return (carried + add) * ~reset
         total = np.cumsum(add, axis=0, dtype=np.int64)
         # The offset makes each run's bases exceed all earlier ones, so one scan serves every run.
         offset = ((self.run + 1) << 40).reshape(-1, *[1] * (add.ndim - 1))

@@ -70,6 +70,16 @@ def test_the_alarm_turns_kpi_related_when_the_kpi_is_hit(continuous_fitted):
     assert events[1].time == events[2].time >= iso(GOOD.times[100])
 
 
+def test_the_alarm_turns_back_only_well_after_the_kpi_has_recovered(continuous_fitted):
+    passing = plant.continuous(200, seed=3, fault="rich_feed", onset=50, until=80)
+    assert alarms(run(continuous_fitted, passing).events)[-1].kind == "kpi_related"
+    result = run(continuous_fitted, biased(slice(60, None), 1.0, passing))
+    raised, cleared = result.events[-2:]
+    assert (raised.kind, cleared.kind) == ("kpi_unrelated", "kpi_related")
+    last_related = np.flatnonzero(result.verdict == Verdict.kpi_related)[-1]
+    assert raised.time == iso(GOOD.times[last_related + 30])
+
+
 def test_lost_readings_raise_a_data_alarm_and_clear_no_process_alarm(continuous_fitted):
     samples = edited(biased(slice(50, None)), slice(80, 120), None, np.nan)
     result = run(continuous_fitted, samples)
