@@ -10,6 +10,9 @@ import time
 import orjson
 from aiokafka import AIOKafkaConsumer
 
+from monitor.service.kafka.bus import FETCH_BYTES, PARTITION_FETCH_BYTES
+from monitor.service.runtime import tune
+
 
 async def cost(broker: str, topic: str, messages: int) -> float:
     async with AIOKafkaConsumer(
@@ -17,6 +20,9 @@ async def cost(broker: str, topic: str, messages: int) -> float:
         bootstrap_servers=broker,
         auto_offset_reset="earliest",
         isolation_level="read_committed",
+        # The daemon's own fetch sizes, which are cheaper than aiokafka's defaults.
+        fetch_max_bytes=FETCH_BYTES,
+        max_partition_fetch_bytes=PARTITION_FETCH_BYTES,
     ) as consumer:
         seen, start = 0, time.process_time()
         while seen < messages:
@@ -27,4 +33,5 @@ async def cost(broker: str, topic: str, messages: int) -> float:
         return (time.process_time() - start) / seen
 
 
+tune()
 print(asyncio.run(cost(sys.argv[1], sys.argv[2], int(sys.argv[3]))))
