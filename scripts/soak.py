@@ -23,7 +23,7 @@ from monitor.engine.fitted import Fitted
 from monitor.formats.model_file import save_model
 from monitor.samples import Samples
 from monitor.service.kafka.clients import Clients
-from monitor.service.kafka.lease import send_all
+from monitor.service.kafka.records import send_all
 from monitor.settings.kafka import KafkaSettings
 from monitor.times import iso
 from tests.support.kafka import Broker, Site, wait_for

@@ -23,10 +23,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     """Every problem is listed, not only the first. One in a file makes the exit status 2."""
     settings = load_settings(args.config)
-    local = [Finding("settings", True, str(args.config)), *_models(settings, args.config)]
-    remote: list[Finding] = []
+    local = [Finding("settings", True, str(args.config)), *_models(settings)]
+    decoder, remote = None, []
+    if all(finding.ok for finding in local):
+        try:
+            require_models(settings, args.config)
+            decoder = Decoder(settings.messages, load_routes(settings.models))
+        except InputError as error:
+            local.append(Finding("models", False, str(error)))
     try:
-        remote = asyncio.run(_broker(Clients(settings.kafka)))
+        remote = asyncio.run(_broker(Clients(settings.kafka), decoder))
     except InputError as error:
         local.append(Finding("credentials", False, str(error)))
     findings = local + remote
@@ -38,25 +44,18 @@ def run(args: Namespace) -> None:
         raise failure(f"{problems[0].subject}: {problems[0].detail}{more}")
 
 
-def _models(settings: Settings, config: Path) -> Iterator[Finding]:
-    sound = []
+def _models(settings: Settings) -> Iterator[Finding]:
     for entry in settings.models:
         try:
             (route,) = load_routes([entry])
         except InputError as error:
             yield Finding(f"model {entry.file.stem}", False, str(error))
             continue
-        sound.append(entry)
         kind = "batch" if route.fitted.is_batch else "continuous"
         period = f"every {duration(route.period)}" if route.period else "at any period"
         detail = f"{kind}, {len(route.model.tags)} tags {period}, for {', '.join(entry.units)}"
         yield Finding(f"model {route.name}", True, detail)
-    try:
-        require_models(settings, config)
-        Decoder(settings.messages, load_routes(sound))  # some faults show only side by side
-    except InputError as error:
-        yield Finding("models", False, str(error))
 
 
-async def _broker(clients: Clients) -> list[Finding]:
-    return [finding async for finding in inspect_broker(clients)]
+async def _broker(clients: Clients, decoder: Decoder | None) -> list[Finding]:
+    return [finding async for finding in inspect_broker(clients, decoder)]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from monitor.errors import MonitorError
+from monitor.formats import messages
 from monitor.service.claims import Claims
 
 Stream = Literal["alarms", "summaries", "scores", "dead_letters", "state", "units"]
@@ -20,13 +21,7 @@ class LoginError(BusError):
     """The broker turned our credentials down, or we turned down its certificate."""
 
 
-class Record(Protocol):
-    @property
-    def key(self) -> bytes | None: ...
-
-    @property
-    def value(self) -> bytes | None: ...
-
+class Record(messages.Record, Protocol):
     @property
     def offset(self) -> int: ...
 

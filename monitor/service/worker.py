@@ -19,7 +19,7 @@ from dataclasses import dataclass, field
 from monitor.engine.routes import Routes
 from monitor.errors import InputError
 from monitor.events import Alarm
-from monitor.service.bus import Bus, BusError, Lease, LoginError, Term
+from monitor.service.bus import Bus, BusError, Fetched, Lease, LoginError, Term
 from monitor.service.partition import Partition
 from monitor.service.status import Status
 from monitor.settings.daemon import Settings
@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 BACK_OFF_SECONDS = (0.25, 10.0)
 STEADY_SECONDS = 30.0  # a term this long resets the back-off
+SETTLE_SECONDS = 0.05
 GRACE_SECONDS = 10.0  # for the last commit, when asked to stop
 STUCK_TIMEOUTS = 10  # every wait has a deadline, so only a bug takes this many to make progress
 
@@ -44,8 +45,8 @@ class Setup:
 @dataclass
 class _Held:
     partition: Partition
-    due: asyncio.Event = field(default_factory=asyncio.Event)
-    taken: asyncio.Event = field(default_factory=asyncio.Event)
+    due: asyncio.Event = field(default_factory=asyncio.Event)  # there is something to commit
+    settled: asyncio.Event = field(default_factory=asyncio.Event)  # and now there is not
     closing: bool = False
 
 
@@ -150,10 +151,10 @@ class Worker:
 
             while not held.closing:
                 if partition.due(time.monotonic()):
-                    held.taken.set()
                     await self._commit(partition, lease)
                 else:
                     held.due.clear()
+                    held.settled.set()
                     await held.due.wait()
             if not partition.replaying:
                 await self._commit(partition, lease, last=True)
@@ -171,20 +172,31 @@ class Worker:
 
     async def _read(self, term: Term) -> None:
         while True:
-            for number, fetched in (await term.poll()).items():
-                held = self._held[number]
-                held.partition.consume(fetched, time.time())
-                self._status.lag[number] = fetched.lag
-                if fetched.lag == 0:
-                    self._status.caught_up[number] = fetched.at
-                if held.partition.due(time.monotonic()):
-                    held.due.set()
-                if held.partition.full:
-                    held.taken.clear()
-                    await held.taken.wait()
-                elif fetched.records:
-                    await asyncio.sleep(0)
+            news = await term.poll()
+            for number, fetched in news.items():
+                await self._consume(self._held[number], fetched)
             self._progressed = time.monotonic()
+            # A commit is a dozen short turns of the event loop. With a block scored between each
+            # two, an alarm would take ten times as long, so let them finish unless we are behind.
+            if not any(fetched.lag for fetched in news.values()):
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(SETTLE_SECONDS):
+                        for number in news:
+                            await self._held[number].settled.wait()
+
+    async def _consume(self, held: _Held, fetched: Fetched) -> None:
+        partition = held.partition
+        partition.consume(fetched, time.time())
+        self._status.lag[partition.number] = fetched.lag
+        if fetched.lag == 0:
+            self._status.caught_up[partition.number] = fetched.at
+        if partition.due(time.monotonic()):
+            held.settled.clear()
+            held.due.set()
+        if partition.full:
+            await held.settled.wait()
+        elif fetched.records:
+            await asyncio.sleep(0)
 
     async def _commit(self, partition: Partition, lease: Lease, *, last: bool = False) -> None:
         status = self._status

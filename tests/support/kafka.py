@@ -142,17 +142,16 @@ class Broker:
 
     def backlog(self, group: str, topic: str) -> float:
         """Records of the topic that the group has not committed."""
-        partitions = [TopicPartition(topic, n) for n in range(self.topics()[topic])]
 
-        async def ends():
+        async def ends(count: int):
             async with AIOKafkaConsumer(bootstrap_servers=self.address) as consumer:
-                return await consumer.end_offsets(partitions)
+                return await consumer.end_offsets([TopicPartition(topic, n) for n in range(count)])
 
-        with contextlib.suppress(KafkaError):  # as when no group has a coordinator yet
+        with contextlib.suppress(KafkaError):  # the broker or the group's coordinator is not up yet
             done = self.admin(lambda client: client.list_consumer_group_offsets(group))
             return sum(
                 end - (done[partition].offset if partition in done else 0)
-                for partition, end in asyncio.run(ends()).items()
+                for partition, end in asyncio.run(ends(self.topics()[topic])).items()
             )
         return float("inf")
 

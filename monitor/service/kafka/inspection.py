@@ -1,18 +1,22 @@
 """What `monitor check` asks the broker. Nothing here changes anything, or fences a worker."""
 
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable
 from dataclasses import dataclass
 
 from aiokafka import errors
-from aiokafka.client import CoordinationType
-from aiokafka.protocol.admin import DescribeGroupsRequest
-from aiokafka.protocol.coordination import FindCoordinatorRequest
+from aiokafka.protocol.group import HeartbeatRequest
+from aiokafka.protocol.transaction import EndTxnRequest
 
+from monitor.formats.messages import Decoder
 from monitor.service.bus import BusError
 from monitor.service.kafka.clients import Clients
 from monitor.service.kafka.cluster import Cluster, connect
 from monitor.service.kafka.metadata import Topic
-from monitor.service.kafka.topics import Need, apply, exists, find_samples, needs, plan
+from monitor.service.kafka.records import read_tail
+from monitor.service.kafka.topics import Need, apply, find_samples, needs, plan
+
+PEEK = 200  # records
 
 # Stands in for a samples topic that is missing, so that the other topics can still be judged.
 _SMALLEST = Topic(error=0, id="", partitions=1, replicas=1, rights=frozenset())
@@ -25,7 +29,8 @@ class Finding:
     detail: str
 
 
-async def inspect_broker(clients: Clients) -> AsyncIterator[Finding]:
+async def inspect_broker(clients: Clients, decoder: Decoder | None) -> AsyncIterator[Finding]:
+    """With a decoder, the newest messages are tried on it too."""
     settings = clients.settings
     try:
         async with connect(clients) as cluster:
@@ -37,6 +42,8 @@ async def inspect_broker(clients: Clients) -> AsyncIterator[Finding]:
             yield await _judge(f"topic {settings.samples_topic}", _samples(cluster))
             samples = found[settings.samples_topic]
             samples = _SMALLEST if samples.error else samples
+            if decoder and "Read" in samples.rights:
+                yield await _judge("messages", _messages(clients, samples, decoder))
             for need in needs(settings.topics, samples.partitions):
                 yield await _judge(
                     f"topic {need.name}", _output(cluster, need, found[need.name], samples)
@@ -61,9 +68,8 @@ async def _samples(cluster: Cluster) -> str:
 
 
 async def _output(cluster: Cluster, need: Need, topic: Topic, samples: Topic) -> str:
-    if exists(need.name, topic):
-        _require(topic, need.rights)
     changes = await plan(cluster, need, topic, samples, dry_run=True)
+    _require(topic, need.rights)
     for change in changes:
         await apply(cluster, change)
     if changes:
@@ -76,20 +82,40 @@ def _require(topic: Topic, rights: tuple[str, ...]) -> None:
         raise BusError(f"this user lacks rights on the topic: grant it {' and '.join(lacking)}")
 
 
+async def _messages(clients: Clients, topic: Topic, decoder: Decoder) -> str:
+    records = [each async for block in read_tail(clients, topic.partitions, PEEK) for each in block]
+    if not records:
+        return "none yet"
+    rejected = decoder.decode(records, now=0).rejected
+    if not rejected:
+        return f"the latest {len(records)} are understood"
+    ((reason, _),) = Counter(rejection.reason for rejection in rejected).most_common(1)
+    example = next(rejection.detail for rejection in rejected if rejection.reason == reason)
+    account = (
+        f"{len(rejected)} of the latest {len(records)} would be rejected ({reason}: {example})"
+    )
+    if len(rejected) == len(records):
+        raise BusError(account)
+    return account
+
+
+# These two send what a worker would, as nobody. Any broker judges the right first, and then finds
+# nothing to act on. Asking for a coordinator would make a new cluster create its internal topics.
+
+
 async def _group(cluster: Cluster) -> str:
-    # Any broker judges the right before it looks for the group. Asking for the coordinator
-    # instead would make a new cluster create its offsets topic.
-    request = DescribeGroupsRequest([cluster.clients.settings.group])
-    (group,) = (await cluster.ask(request, "look up the group")).groups
-    if group[0] == errors.GroupAuthorizationFailedError.errno:
+    request = HeartbeatRequest(cluster.clients.settings.group, -1, "check")
+    response = await cluster.ask(request, "look up the group")
+    if response.error_code == errors.GroupAuthorizationFailedError.errno:
         raise BusError("this user may not use the group: grant it Read on the group")
     return "allowed"
 
 
 async def _transactions(cluster: Cluster) -> str:
     prefix = cluster.clients.settings.prefix
-    request = FindCoordinatorRequest(f"{prefix}.0", CoordinationType.TRANSACTION)
-    response = await cluster.ask(request, "look up the transaction coordinator")
+    response = await cluster.ask(
+        EndTxnRequest(f"{prefix}.check", -1, -1, False), "try a transaction"
+    )
     if response.error_code == errors.TransactionalIdAuthorizationFailed.errno:
         raise BusError(
             f"this user may not use transactional ids {prefix}.*: grant it Write on them"

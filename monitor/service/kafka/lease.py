@@ -1,16 +1,15 @@
 """One partition's transactional producer, and the reading of its saved state."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import asdict
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 
-from monitor.service.bus import Commit, Message, Saved
+from monitor.service.bus import Commit, Saved
 from monitor.service.kafka.clients import Clients
-
-BULK_READING = {"max_partition_fetch_bytes": 16 << 20, "fetch_max_wait_ms": 50}
+from monitor.service.kafka.records import BULK_READING, read_up_to, send_all
 
 
 class KafkaLease:
@@ -82,41 +81,3 @@ async def take_lease(
         retry_backoff_ms=50,
     ) as producer:
         yield KafkaLease(clients, producer, partition, group)
-
-
-async def send_all(
-    producer: AIOKafkaProducer, topic: str, partition: int, messages: Iterable[Message]
-) -> list[asyncio.Future[object]]:
-    """Queue the messages in batches, at a quarter of the cost of `send`. Await what it returns."""
-    batches = [producer.create_batch()]
-    for key, value, headers in messages:
-        while not batches[-1].append(timestamp=None, key=key, value=value, headers=list(headers)):
-            batches.append(producer.create_batch())
-    sends = []
-    for batch in batches:
-        sends.append(await producer.send_batch(batch, topic, partition=partition))
-        sends[-1].add_done_callback(_heard)
-    return sends
-
-
-async def read_up_to(
-    clients: Clients, consumer: AIOKafkaConsumer, partition: TopicPartition, end: int, what: str
-) -> AsyncIterator[list[ConsumerRecord]]:
-    """The deadline is on progress, not on the whole."""
-    position = 0
-    while position < end:
-        async with clients.doing(what):
-            before = position
-            while position == before:
-                found: Mapping[TopicPartition, list[ConsumerRecord]] = await consumer.getmany(
-                    partition, timeout_ms=50
-                )
-                # Transaction markers use up offsets, so the last record's does not tell.
-                position = await consumer.position(partition)
-        yield found.get(partition, [])
-
-
-def _heard(send: asyncio.Future[object]) -> None:
-    """One failure is reported; asyncio need not log the others of the same transaction."""
-    if not send.cancelled():
-        send.exception()

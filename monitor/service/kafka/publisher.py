@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 import orjson
-from aiokafka import AIOKafkaProducer, ConsumerRecord, TopicPartition
+from aiokafka import AIOKafkaProducer, ConsumerRecord
 from aiokafka.partitioner import DefaultPartitioner
 
 from monitor.formats.bus.fields import Refusal, a_time
@@ -15,10 +15,10 @@ from monitor.samples import Samples
 from monitor.service.bus import Message
 from monitor.service.kafka.clients import Clients
 from monitor.service.kafka.cluster import connect
-from monitor.service.kafka.lease import BULK_READING, read_up_to, send_all
+from monitor.service.kafka.records import read_tail, send_all
 from monitor.service.kafka.topics import find_samples
 
-LOOK_BACK = 100_000  # records at the end of the topic, shared among its partitions
+LOOK_BACK = 100_000  # records, in which to find each unit's latest
 
 
 class Publisher:
@@ -61,21 +61,9 @@ class Publisher:
 async def open_publisher(clients: Clients) -> AsyncIterator[Publisher]:
     async with connect(clients) as cluster:
         topic = await find_samples(cluster, auto_create=True)
-    newest = await _newest(clients, topic.partitions) if "Read" in topic.rights else {}
+    newest: dict[bytes, ConsumerRecord] = {}
+    if "Read" in topic.rights:
+        async for records in read_tail(clients, topic.partitions, LOOK_BACK):
+            newest |= {record.key: record for record in records}
     async with clients.producer() as producer:
         yield Publisher(clients, producer, topic.partitions, newest)
-
-
-async def _newest(clients: Clients, partitions: int) -> dict[bytes, ConsumerRecord]:
-    """The last record of each key."""
-    topic = clients.settings.samples_topic
-    newest: dict[bytes, ConsumerRecord] = {}
-    async with clients.consumer(**BULK_READING) as consumer:
-        for partition in (TopicPartition(topic, number) for number in range(partitions)):
-            consumer.assign([partition])
-            async with clients.doing(f"read {topic}"):
-                end = (await consumer.end_offsets([partition]))[partition]
-            consumer.seek(partition, max(0, end - LOOK_BACK // partitions))
-            async for records in read_up_to(clients, consumer, partition, end, f"read {topic}"):
-                newest |= {record.key: record for record in records}
-    return newest

@@ -11,8 +11,9 @@ from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from monitor.service.bus import BusError, Fetched, Lease, Source
 from monitor.service.claims import Claims
 from monitor.service.kafka.cluster import Cluster
-from monitor.service.kafka.lease import read_up_to, take_lease
+from monitor.service.kafka.lease import take_lease
 from monitor.service.kafka.metadata import Topic
+from monitor.service.kafka.records import read_up_to
 
 log = logging.getLogger(__name__)
 

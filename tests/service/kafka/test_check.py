@@ -26,3 +26,13 @@ def test_checking_does_not_disturb_a_running_worker(site, traffic, capsys):
     site.drain()
     assert daemon.metric("monitor_commit_failures_total") == 0
     assert daemon.log.read_text().count('"assigned"') == 1
+
+
+def test_messages_that_no_model_would_take_are_a_problem(site, traffic, capsys):
+    config = site.configure({"column-*": traffic.models["cstr-*"]})
+    site.broker.send(site.samples, traffic.records[:10])
+    assert main(["check", "--config", str(config)]) == 1
+    assert "10 of the latest 10 would be rejected (unknown_unit" in capsys.readouterr().out
+    site.configure(traffic.models, partitions=0)
+    assert main(["check", "--config", str(config)]) == 0
+    assert "the latest 10 are understood" in capsys.readouterr().out

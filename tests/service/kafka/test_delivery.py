@@ -74,7 +74,9 @@ def test_a_worker_that_wakes_after_its_session_cannot_publish(site, traffic):
     assert len(sleeper.units() | other.units()) == 12
 
 
-def test_workers_wait_for_an_absent_broker_and_outlive_its_crash(kafka_jars, traffic, tmp_path):
+def test_workers_wait_for_an_absent_broker_and_outlive_its_crash_and_hang(
+    kafka_jars, traffic, tmp_path
+):
     broker = Broker(tmp_path / "kafka")
     with Site(broker, tmp_path) as site:
         site.configure(traffic.models, partitions=0, session_seconds=3, timeout_seconds=10)
@@ -93,7 +95,12 @@ def test_workers_wait_for_an_absent_broker_and_outlive_its_crash(kafka_jars, tra
             for worker in workers:
                 wait_for(lambda w=worker: w.get("/readyz")[0] == 503, "the outage to be noticed")
             broker.start()
+            wait_until_shared(workers, 4)
             broker.send(site.samples, third)
+            broker.process.send_signal(signal.SIGSTOP)  # its sockets stay open, and silent
+            for worker in workers:
+                wait_for(lambda w=worker: w.get("/readyz")[0] == 503, "the hang to be noticed")
+            broker.process.send_signal(signal.SIGCONT)
             site.drain()
             traffic.assert_published(site)
 

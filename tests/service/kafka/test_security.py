@@ -134,7 +134,7 @@ def test_check_names_a_wrong_certificate_mechanism_or_protocol(secured, site, tr
 
 def test_check_names_each_missing_right_and_changes_nothing(secured, site, traffic, capsys):
     site.configure(traffic.models, **secured.settings)
-    topics = {name for name in site.broker.topics() if site.group in name}
+    topics = site.broker.topics()
     status, said = check(site.config, capsys)
     assert status == 1 and f"may not see the topic {site.samples}" in said
     assert "grant it Read on the group" in said and "may not use transactional ids" in said
@@ -150,4 +150,4 @@ def test_check_names_each_missing_right_and_changes_nothing(secured, site, traff
 
     secured.grant(site.group, TOPIC, CREATE)
     wait_for(lambda: check(site.config, capsys)[0] == 0, "the check to pass")
-    assert {name for name in site.broker.topics() if site.group in name} == topics
+    assert site.broker.topics() == topics

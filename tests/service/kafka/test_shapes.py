@@ -42,6 +42,7 @@ def test_as_a_file(te, tmp_path, write):
 
 @pytest.mark.parametrize("shape", ["native", *SHAPES])
 def test_through_kafka_with_a_crash_midway(te, site, shape):
+    # The long allowance keeps a slow restart from passing for a quiet unit.
     site.configure(
         {"*": te.model}, partitions=2, extra=f'[messages]\nshape = "{shape}"\nlateness = "1h"'
     )
