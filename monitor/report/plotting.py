@@ -16,7 +16,7 @@ INK, MUTED, FAINT, GRID = "#26323d", "#66727e", "#aab3bc", "#e9ecef"
 RED, AMBER = "#c22525", "#c77700"
 NORMAL_BAND, FORECAST_BAND = "rgba(102,114,126,0.16)", "rgba(38,50,61,0.3)"
 
-MOST_POINTS = 1000  # in one line
+MOST_POINTS = 500  # in one line; about one for each pixel
 LARGEST = 1e30  # plotly.js cannot lay out an axis that reaches the end of the floats
 
 

@@ -115,7 +115,7 @@ def check_dashboard(prometheus, dashboard: dict, unit: str) -> None:
     for panel in dashboard["panels"]:
         for target in panel.get("targets", []):
             query = filled(target["expr"])
-            wait_for(lambda query=query: prometheus.query(query), f"data for {query}", patience=30)
+            wait_for(lambda query=query: prometheus.query(query), f"data for {query}")
 
 
 def test_a_brief_first_alarm_fires_and_a_restart_does_not_repeat_it(

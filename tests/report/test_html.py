@@ -49,7 +49,7 @@ def test_an_evaluation_joins_blocks_and_thinning_keeps_a_spike(continuous_fitted
     top = alarms(whole.events)[0].contributors[0].tag
     expect(page.locator(".contributions td").first).to_have_text(top)
     line = traces(page, "Distance")["value"]
-    assert len(line["y"]) <= 1000
+    assert len(line["y"]) <= 500
     assert max(line["y"]) == pytest.approx(whole.columns()["distance"][1501])
     expect(page.locator("img")).to_have_count(0)
 

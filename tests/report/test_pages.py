@@ -23,7 +23,7 @@ COLOURS = """() => [...document.querySelectorAll("#live *")].flatMap((element) =
     const style = getComputedStyle(element);
     return [style.color, style.backgroundColor, style.borderLeftColor, style.fill, style.stroke];
 }).filter((colour) => {
-    const rgb = colour.match(/\\d+/g)?.slice(0, 3) ?? [0];
+    const rgb = colour.startsWith("rgb") ? colour.match(/\\d+/g).slice(0, 3) : [0];
     return Math.max(...rgb) - Math.min(...rgb) > 40;
 })"""
 
