@@ -43,7 +43,8 @@ def fit_routes() -> Routes:
     normal = History(plant.continuous(TRAINING_SAMPLES), plant.PERIOD, regular=True)
     good = History(plant.batches(TRAINING_BATCHES), plant.PERIOD, regular=True)
     stirred = fit_continuous(normal, ContinuousOptions(kpis=(plant.KPI,)))
-    polymer = fit_batch(good, BatchOptions())
+    quality = {plant.QUALITY: plant.final_quality(good.samples)}
+    polymer = fit_batch(good, BatchOptions(quality=quality))
     return Routes(
         [
             _route("cstr", Fitted.of(stirred, normal)),
@@ -62,7 +63,7 @@ def moments() -> Iterator[Moment]:
     units = [
         _stirred_unit("cstr-1", seed=1, fault="rich_feed", onset=25),
         _stirred_unit("cstr-2", seed=34, fault="fouling", onset=40),
-        _batch_unit("reactor-1", seed=5, faults=["cooling_loss", None, None]),
+        _batch_unit("reactor-1", seed=7, faults=["cooling_loss", None, None]),
         _batch_unit("reactor-2", seed=4, faults=[None]),
     ]
     conditions: dict[str, str] = {}
@@ -93,7 +94,7 @@ def _batch_unit(
     start = plant.START
     for number, fault in enumerate(cycle(faults), 1000 * seed + 1):
         batch = plant.batches(
-            1, seed=seed, fault=fault, onset=50, unit=unit, start=start, first_id=number
+            1, seed=seed, fault=fault, onset=30, unit=unit, start=start, first_id=number
         )
         yield from map(batch.take, np.arange(len(batch))[:, None])
         yield from [None] * plant.TURNAROUND
