@@ -46,7 +46,7 @@ class ScoresWriter:
         import polars as pl  # not at the top, so that the daemon never loads it
 
         frame = pl.DataFrame(
-            pl.Series(_inert(name), _inert_column(column), pl.String)
+            pl.Series(_inert(name), column if name == "time" else _inert_column(column), pl.String)
             if isinstance(column, list)
             else pl.Series(_inert(name), column, nan_to_null=True)
             for name, column in _columns(result).items()

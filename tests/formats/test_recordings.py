@@ -63,6 +63,7 @@ def test_relative_time_is_neither_a_clock_nor_a_tag(saved, name):
 def test_batch_ids_stay_as_written(saved):
     path = saved("batch_id,a\n007,1\n7.0,2\n1.10,3\n1e3,4\n")
     assert read(path).batches == ["007", "7", "1.10", "1e3"]
+    assert read(saved("lot,a\n2026-01-13,1\n")).batches == ["2026-01-13"]
 
 
 def test_one_file_for_each_batch_in_a_folder(saved, tmp_path):

@@ -42,6 +42,7 @@ class Packer:
         self._tags = tuple(orjson.loads(orjson.dumps(dict.fromkeys(tags))))
         self._spellings = Spellings(tags)
         self._plain = set(self._tags)  # keys that need no respelling: ours, and others' tags
+        self._aliases: dict[str, str] = {}  # our tags, in another case
         self.pack = struct.Struct(f"{len(tags)}d").pack
         self.pick: Callable[[Values], Sequence[Any]] = (
             itemgetter(*self._tags) if len(tags) > 1 else lambda values: (values[tags[0]],)
@@ -65,14 +66,18 @@ class Packer:
             return self.pack(*map(a_reading, cells, self._tags))
 
     def _respelled(self, values: Values) -> Values:
-        respelled = {}
-        for key in values.keys() - self._plain:
-            place = self._spellings.find(key) if len(key) <= MAX_NAME else None
-            if place is not None:
-                respelled[self._tags[place]] = values[key]
-            elif len(self._plain) < _MAX_KNOWN and len(key) <= MAX_NAME:
-                self._plain.add(key)
-        return respelled | values
+        aliases = self._aliases
+        if len(self._plain) + len(aliases) > _MAX_KNOWN:
+            self._plain = set(self._tags)
+            aliases.clear()
+        for key in set(values).difference(self._plain, aliases):
+            if len(key) <= MAX_NAME:
+                place = self._spellings.find(key)
+                if place is None:
+                    self._plain.add(key)
+                else:
+                    aliases[key] = self._tags[place]
+        return {aliases[key]: value for key, value in values.items() if key in aliases} | values
 
 
 class _Block:

@@ -8,12 +8,14 @@ from typing import Literal
 from monitor.formats.files.clock import looks_like_time
 from monitor.formats.files.numbers import read_number
 from monitor.formats.files.roles import MEASURE, USUAL_NAMES
+from monitor.formats.files.table import SAMPLE_ROWS
 from monitor.formats.names import bare
 
 Kind = Literal["empty", "time", "number", "text"]
 
 _ROLE_NAMES = frozenset().union(*USUAL_NAMES.values())
 _STATUS = re.compile(r"bad|n/?a$|nan$|null$|#|.*timeout|no data|comm fail|shutdown", re.I)
+_PLAIN = re.compile(r"-?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?")
 _MOST_ROWS_UNDER_NAMES = 4
 _SURELY_DATA = 8  # rows
 
@@ -26,14 +28,18 @@ class Header:
     notes: list[str]
 
     def head(self, rows: list[list[str]]) -> list[list[str]]:
-        """The rows of data, each as wide as the names."""
+        """The first rows of data, each as wide as the names."""
         width = len(self.names)
-        return [(row + [""] * width)[:width] for row in rows[self.start :] if any(row)]
+        return [(row + [""] * width)[:width] for row in rows[self.start :] if any(row)][
+            :SAMPLE_ROWS
+        ]
 
 
 def kind(cell: str) -> Kind:
     if not cell:
         return "empty"
+    if _PLAIN.fullmatch(cell):  # most cells are, and the other tests take far longer
+        return "number"
     if looks_like_time(cell):
         return "time"
     return "text" if read_number(cell, "point") is None else "number"

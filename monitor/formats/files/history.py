@@ -56,8 +56,8 @@ def _refuse_coarse_times(samples: Samples, order: Ints, repeated: Bools) -> None
         raise InputError(
             f"Unit {samples.units[row]} has different rows for {iso(samples.times[row])}, and "
             f"{differ.sum() - 1:,} more like it. If they are from several units, give "
-            "--unit-column. If the times have lost their seconds, export them again, or take the "
-            "rows as consecutive with --time-column none."
+            "--unit-column; if from several tags, --tag-column and --value-column. If the times "
+            "have lost their seconds, take the rows as consecutive with --time-column none."
         )
 
 

@@ -1,8 +1,9 @@
-"""Opens a file of any format as a table. The format is told by content, never by name alone."""
+"""Opens a file of any format as a table. Its first bytes tell the format."""
 
 import codecs
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -14,12 +15,13 @@ import polars as pl
 
 from monitor.errors import InputError
 from monitor.formats.bus.fields import Refusal, an_object, parse
-from monitor.formats.files.header import find_header
+from monitor.formats.files.header import find_header, kind
 from monitor.formats.files.options import ReadOptions
 from monitor.formats.files.table import (
     CHUNK_CELLS,
     HEAD_ROWS,
     MAX_COLUMNS,
+    SAMPLE_ROWS,
     Chunk,
     Table,
     as_text,
@@ -29,7 +31,9 @@ from monitor.formats.files.table import (
 from monitor.formats.files.text import MAX_LINE, open_text, read_line, text_table
 from monitor.formats.names import Spellings, listed
 
-MAX_WORKBOOK = 1 << 30  # bytes, unpacked; a workbook is read whole
+# A workbook is read whole, and every cell of a sheet's range takes memory, filled or not.
+MAX_WORKBOOK = 1 << 30  # bytes, unpacked
+MAX_SHEET = 50_000_000  # cells
 
 _SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".xlsx", ".xls", ".parquet", ".jsonl", ".ndjson"}
 
@@ -68,7 +72,9 @@ def open_table(path: Path, options: ReadOptions) -> Table:
         return _workbook(path, options.sheet)
     if start.startswith(b"\x1f\x8b"):
         raise InputError(f"{path}: this is compressed. Unpack it first.")
-    if re.match(rb'\s*(\[\s*)?\{\s*"', start.removeprefix(codecs.BOM_UTF8)):
+    if path.suffix.lower() in (".jsonl", ".ndjson") or re.match(
+        rb'\s*(\[\s*)?\{\s*"', start.removeprefix(codecs.BOM_UTF8)
+    ):
         return _json_lines(path, options.encoding)
     return text_table(path, options.encoding)
 
@@ -82,7 +88,9 @@ def _undamaged(path: Path, what: str) -> Iterator[None]:
         pl.exceptions.PanicException,
         fastexcel.FastExcelError,
         zipfile.BadZipFile,
-        NotImplementedError,
+        zlib.error,
+        EOFError,
+        RuntimeError,
         OSError,
         ValueError,
     ) as error:
@@ -94,10 +102,10 @@ def _parquet(path: Path) -> Table:
     with _undamaged(path, "Parquet"):
         scan = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
         schema = scan.collect_schema()
-        names = [name for name, kind in schema.items() if not kind.is_nested()]
+        names = [name for name, dtype in schema.items() if not dtype.is_nested()]
         spans = pl.selectors.duration().dt.total_microseconds() / 1e6
         scan = scan.select(pl.selectors.by_name(names)).with_columns(spans)
-        head = as_text(scan.head(HEAD_ROWS).collect())
+        head = as_text(scan.head(SAMPLE_ROWS).collect())
         height = scan.select(pl.len()).collect().item()
 
     def chunks(_: object) -> Iterator[Chunk]:
@@ -115,9 +123,7 @@ def _parquet(path: Path) -> Table:
 def _workbook(path: Path, wanted: str | None) -> Table:
     with _undamaged(path, "a workbook"):
         if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                if sum(part.file_size for part in archive.infolist()) > MAX_WORKBOOK:
-                    raise InputError(f"{path}: over 1 GiB when unpacked. Save it as CSV.")
+            _refuse_if_vast(path)
         book = fastexcel.read_excel(path.read_bytes())
         sheets = book.sheet_names
         if wanted is not None:
@@ -133,11 +139,28 @@ def _workbook(path: Path, wanted: str | None) -> Table:
     return next(iter(found.values()))
 
 
+def _refuse_if_vast(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        if sum(part.file_size for part in archive.infolist()) > MAX_WORKBOOK:
+            raise InputError(f"{path}: over 1 GiB when unpacked. Save it as CSV.")
+        for name in (name for name in archive.namelist() if "worksheets/" in name):
+            with archive.open(name) as part:
+                end = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', part.read(4096))
+            if end is None:
+                continue
+            columns = sum((letter - 64) * 26**power for power, letter in enumerate(end[1][::-1]))
+            if columns * int(end[2]) > MAX_SHEET:
+                raise InputError(
+                    f"{path}: a sheet reaches to cell {(end[1] + end[2]).decode()}, which is over "
+                    f"{MAX_SHEET:,} cells. Delete any stray cells, or save it as CSV."
+                )
+
+
 def _sheet(path: Path, book: fastexcel.ExcelReader, name: str) -> Table | None:
     text = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-    rows = as_text(text)
+    rows = as_text(text.head(HEAD_ROWS))
     header = find_header(rows)
-    if header is None or not any(re.search(r"\d", "".join(row)) for row in header.head(rows)):
+    if header is None or not _holds_readings(header.head(rows)):
         return None
     # As text, a number is rounded to nine places.
     exact = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
@@ -149,6 +172,11 @@ def _sheet(path: Path, book: fastexcel.ExcelReader, name: str) -> Table | None:
     )
     frame = numbered(cells, 1).slice(header.start)
     return Table(path, header.names, header.head(rows), lambda _: slices(frame), header.notes)
+
+
+def _holds_readings(head: list[list[str]]) -> bool:
+    """A sheet of notes has a number here and there at most."""
+    return 2 * sum("number" in map(kind, row) for row in head) > len(head)
 
 
 def _json_lines(path: Path, encoding: str) -> Table:
@@ -185,7 +213,9 @@ def _json_lines(path: Path, encoding: str) -> Table:
             frame = pl.DataFrame(_column(str(n), cells) for n, cells in enumerate(columns))
             yield numbered(frame, pl.Series(numbers)), numbers[-1] / height
 
-    head = as_text(next(frames(HEAD_ROWS))[0][:, :-1])
+    if not keys:
+        raise InputError(f"{path}: no line holds any data. Export it again.")
+    head = as_text(next(frames(SAMPLE_ROWS))[0][:, :-1])
     size = CHUNK_CELLS // (len(keys) + 1)
     return Table(path, tuple(key.strip() for key in keys), head, lambda _: frames(size))
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from monitor.errors import InputError
 from monitor.formats.files.clock import SERIAL_DAYS, counts_from_an_epoch, is_date, is_time_of_day
@@ -31,7 +32,7 @@ USUAL_NAMES = {
         "label": "label faultlabel faultnumber",
         "tag": "tag tagname varname variable variablename tagid tagpath pointname point signal "
         "address nodeid itemid item sensor parameter attribute metric field name id",
-        "value": "value varvalue val reading tagvalue v",
+        "value": "value varvalue val reading tagvalue wert",
         "quality": "quality validity status statuscode qualitycode opcquality valid good isgood q",
     }.items()
 }
@@ -161,9 +162,16 @@ def _clock(columns: _Columns, options: ReadOptions) -> tuple[int, ...]:
     if options.time_column == _NONE:
         return ()
     named = columns.called("time")
-    others = [place for place in columns.free if place not in named and place not in columns.tags]
+    # A batch id may well look like a date.
+    ids = {*columns.called("unit"), *columns.called("batch"), *columns.tags}
+    ids |= {
+        n for n, name in enumerate(table.names) if fold(name) == fold(options.batch_column or "?")
+    }
+    others = [place for place in columns.free if place not in named and place not in ids]
     dates = [place for place in named + others if _most(table.sample(place), is_date)]
     hours = [place for place in named + others if _most(table.sample(place), is_time_of_day)]
+    if not options.time_column:
+        _refuse_a_clock_for_each_tag(table, sorted(dates))
     place: int | None
     if options.time_column:
         place = columns.take("time", options.time_column)
@@ -184,6 +192,17 @@ def _clock(columns: _Columns, options: ReadOptions) -> tuple[int, ...]:
         columns.free.pop(hours[0], None)
         return place, hours[0]
     return (place,)
+
+
+def _refuse_a_clock_for_each_tag(table: Table, dates: list[int]) -> None:
+    """Some historians put pairs of time and value side by side. A row of those is no sample."""
+    alternate = all(later - earlier in (2, 3) for earlier, later in pairwise(dates))
+    differ = any(table.sample(place) != table.sample(dates[0]) for place in dates)
+    if alternate and differ and 3 * len(dates) >= len(table.names):
+        raise InputError(
+            f"{table.path}: each tag seems to have a time column of its own. Export one time for "
+            "each row, or a long table of tag, time and value; or choose with --time-column."
+        )
 
 
 def _is_clock(table: Table, place: int, options: ReadOptions) -> bool:

@@ -10,7 +10,8 @@ from monitor.errors import InputError
 from monitor.samples import MAX_NAME, MAX_TAGS
 
 ROW = "row"  # the column of a chunk that holds each row's number in the file, from 1
-HEAD_ROWS = 200  # enough to find the header and to tell what each column holds
+HEAD_ROWS = 200  # enough to find the header
+SAMPLE_ROWS = 24  # enough to tell what each column holds
 CHUNK_CELLS = 500_000
 MAX_COLUMNS = 10 * MAX_TAGS
 
@@ -56,7 +57,7 @@ def numbered(frame: pl.DataFrame, rows: int | pl.Series) -> pl.DataFrame:
 
 
 def as_text(frame: pl.DataFrame) -> list[list[str]]:
-    rows = frame.head(HEAD_ROWS).cast(pl.String).rows()
+    rows = frame.cast(pl.String).rows()
     return [[(cell or "").strip() for cell in row] for row in rows]
 
 

@@ -16,7 +16,15 @@ import polars as pl
 
 from monitor.errors import InputError
 from monitor.formats.files.header import find_header, kind
-from monitor.formats.files.table import HEAD_ROWS, Chunk, Table, as_text, numbered, slices
+from monitor.formats.files.table import (
+    HEAD_ROWS,
+    SAMPLE_ROWS,
+    Chunk,
+    Table,
+    as_text,
+    numbered,
+    slices,
+)
 from monitor.times import MINUTE
 
 MAX_LINE = 4 << 20  # characters
@@ -65,11 +73,11 @@ def text_table(path: Path, encoding: str) -> Table:
         )
     names, period, notes = header.names, None, header.notes
     if path.suffix.lower() == ".dat" and not header.named:
-        body = header.head(rows)
+        body = [row for row in rows[header.start :] if any(row)]
         if len(names) == len(TE_TAGS):
             names, period, notes = TE_TAGS, TE_PERIOD, []
         elif len(body) == len(TE_TAGS):
-            return _transposed(path, [row for row in rows[header.start :] if any(row)])
+            return _transposed(path, body)
     layout = _Layout(path, encoding, separator, header.start, names)
     return Table(path, names, header.head(rows), layout.chunks, notes, period, separator == ";")
 
@@ -87,7 +95,7 @@ def _transposed(path: Path, rows: list[list[str]]) -> Table:
     if len(set(map(len, rows))) > 1:
         raise InputError(f"{path}: its lines differ in length, so it is cut off. Copy it again.")
     frame = pl.DataFrame(dict(zip(TE_TAGS, rows, strict=True)))
-    head, cells = as_text(frame), numbered(frame, 1)
+    head, cells = as_text(frame.head(SAMPLE_ROWS)), numbered(frame, 1)
     return Table(path, TE_TAGS, head, lambda _: slices(cells), period=TE_PERIOD)
 
 
@@ -111,9 +119,9 @@ def _separator(lines: list[str]) -> str:
         width, even = Counter(map(len, rows)).most_common(1)[0]
         cells = [cell for row in rows for cell in row]
         words = [cell for cell in cells if kind(cell) == "text"] if width > 1 else cells
-        if separator == _SPACES and words and any("," in cell for cell in cells):
-            return False, 0  # `Line 1,5` is two cells, and neither is 1,5
         readable = sum(map(len, cells)) - sum(map(len, words))
+        if separator == _SPACES and words:
+            readable = min(readable, 1)  # a last resort, since it also cuts `Line 1` in two
         return readable > 0 and 2 * even > len(rows), readable
 
     return max((",", "\t", ";", "|", _SPACES), key=merit) if body else ","

@@ -82,7 +82,9 @@ SAVED = {
     "the same column twice": "".join(
         f"{row.strip()},{row.split(',')[1]}\n" for row in (HEADER, *ROWS)
     ),
-    "workbook": workbook(Notes=[["Exported by hand"]], Data=SHEET),
+    "workbook": workbook(
+        Notes=[["Read me"], ["Exported in 2026"], ["Line", 2], ["No edits"]], Data=SHEET
+    ),
     "parquet": parquet(FRAME),
     "parquet with a zone": parquet(
         FRAME.with_columns(pl.col("time").dt.convert_time_zone("Asia/Tokyo"))
@@ -125,6 +127,8 @@ def test_the_same_table_is_read(saved, monkeypatch, way, chunk):
         (SAVED["workbook"][:-40], "workbook"),
         (SAVED["parquet"][:-40], "Parquet"),
         (workbook(One=SHEET, Two=SHEET), "One, Two. Choose with --sheet"),
+        (workbook(One=[[None] * 16_000 + [1], *[[]] * 4000, [1]]), "stray cells"),
+        ("ta,a,tb,b\n2026-01-13 08:00,1,2026-01-13 08:01,2\n", "a time column of its own"),
         ("x" * text.MAX_LINE, "a line is longer"),
     ],
     ids=lambda value: ascii(value[-25:]),
@@ -140,6 +144,12 @@ def test_options_settle_what_the_errors_ask(saved):
     either = saved('a,b\n1,"1,234"\n')
     assert cells(read(either, decimal="comma")) == [[1, 1.234]]
     assert cells(read(either, decimal="point")) == [[1, 1234]]
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_names_with_spaces_and_numbers_stay_whole(saved, separator):
+    samples = read(saved("unit|Flow A\nLine 1|5\nLine 1|6\n".replace("|", separator)))
+    assert (samples.units, cells(samples)) == (["Line 1"] * 2, [[5], [6]])
 
 
 def test_a_column_that_kept_its_points_among_decimal_commas(saved):
