@@ -26,7 +26,7 @@ from monitor.service.kafka.clients import Clients
 from monitor.service.kafka.records import send_all
 from monitor.settings.kafka import KafkaSettings
 from monitor.times import iso
-from tests.support.kafka import Broker, Site, wait_for
+from tests.support.kafka import Broker, Daemon, Site, wait_for
 from tests.support.plant import history
 
 CONTINUOUS_UNITS, BATCH_UNITS = 450, 50
@@ -66,21 +66,28 @@ def memory(site: Site, samples: int) -> bool:
     site.configure(models, partitions=0)
     daemon = site.start().wait_ready()
     stream, resident = endless_plant(), []
-    rounds = samples // ROUND
+    rounds = samples // ROUND + 1  # one more makes up for the rejected messages
     for done in range(1, rounds + 1):
         send(site, islice(stream, ROUND))
-        wait_for(lambda: daemon.metric("monitor_lag_records") < ROUND, "the daemon to keep up")
+        # Read at rest, since a fetch under way holds up to 16 MiB more.
+        wait_for(lambda sent=done * ROUND: handled(daemon) == sent, "the daemon to catch up")
         resident.append(daemon.metric("monitor_process_resident_memory_bytes") / 2**20)
         if done % max(rounds // 10, 1) == 0:
             print(f"{done * ROUND:>12,} messages  {resident[-1]:6.1f} MiB", flush=True)
     site.drain()
 
     fifths = [np.median(part) for part in np.array_split(resident, 5)]
-    scored, rejected = (daemon.metric(f"monitor_{n}_total") for n in ("samples", "rejected"))
-    print(f"{scored:,.0f} samples scored, {rejected:,.0f} messages rejected")
+    print(f"{daemon.metric('monitor_samples_total'):,.0f} samples; the rest were rejected")
     print(f"{len(site.broker.read(site.alarms)):,} alarm events")
     print(f"Memory: {fifths[1]:.1f} MiB in the second fifth, {fifths[4]:.1f} MiB in the last")
-    return fifths[4] <= GROWTH * fifths[1] and scored + rejected == rounds * ROUND
+    return fifths[4] <= GROWTH * fifths[1]
+
+
+def handled(daemon: Daemon) -> float:
+    """Without parsing the whole page, which would take longer than the round."""
+    lines = daemon.get("/metrics")[1].splitlines()
+    counters = ("monitor_samples_total", "monitor_rejected_total")
+    return sum(float(line.split()[-1]) for line in lines if line.startswith(counters))
 
 
 def restore(site: Site, batches: int) -> bool:

@@ -42,7 +42,12 @@ class Claims:
             spans.pop(int(number), None)
         else:
             spans[int(number)] = Span(*orjson.loads(value))
-        (self.contested.add if len(spans) > 1 else self.contested.discard)(unit)
+        if len(spans) > 1:
+            self.contested.add(unit)
+        else:
+            self.contested.discard(unit)
+        if not spans:
+            del self._spans[unit]
 
     def of(self, partition: int) -> dict[str, Span]:
         return {unit: spans[partition] for unit, spans in self._spans.items() if partition in spans}

@@ -23,7 +23,10 @@ from monitor.service.bus import Saved, Source
 FORMAT = 1
 ENTRY_EVENTS = 100  # keeps an entry well below Kafka's limit on a record
 
+Records = dict[str, bytes | None]  # None deletes one
+
 _CHECKPOINT = "ledger/checkpoint"
+_JOURNAL = "ledger/journal/"
 
 
 @dataclass(frozen=True)
@@ -37,30 +40,33 @@ class Ledger:
         self._source = source
         self._entries = 0
         self._published: list[dict[str, Any]] = []
+        self._keys = set(saved.state)
+        self._useless: list[str] = []
         self.incidents: list[Incident] = []
         self.start = self.published_to = saved.first
-        if _CHECKPOINT in saved.state:
-            self._resume(saved)
-        elif saved.group_offset is not None and saved.first < saved.group_offset <= saved.end:
-            # Starting from the oldest record would repeat every alarm that the group ever raised.
-            self.start = self.published_to = saved.group_offset
-            self._report("state_lost", f"no saved state; units start afresh at offset {self.start}")
 
-    def _resume(self, saved: Saved) -> None:
-        checkpoint = orjson.loads(saved.state[_CHECKPOINT])
-        if checkpoint["format"] != FORMAT:
-            raise MonitorError(
-                f"the saved state has format {checkpoint['format']}, and this version reads format "
-                f"{FORMAT}: upgrade monitor, or start afresh under another group"
-            )
+        # The count shows up a state topic that lost records, or was deleted under a worker.
+        checkpoint = _checkpoint_in(saved)
+        self.whole = checkpoint is not None and checkpoint["records"] == _count(self._keys)
+        if checkpoint and self.whole:
+            self._resume(checkpoint, saved)
+            return
+        self._useless = list(saved.state)
+        # Starting from the oldest record would repeat every alarm that the group ever raised.
+        if saved.first < (saved.group_offset or 0) <= saved.end:
+            self.start = self.published_to = saved.group_offset or 0
+        if saved.state or self.start > saved.first:
+            self._report("state_lost", f"no whole state; units start afresh at offset {self.start}")
+
+    def _resume(self, checkpoint: Mapping[str, Any], saved: Saved) -> None:
         reached = checkpoint["offset"]
-        while record := saved.state.get(_entry_key(self._entries)):
+        while record := saved.state.get(f"{_JOURNAL}{self._entries}"):
             entry = orjson.loads(record)
             reached = entry["offset"]
             self._published += entry["events"]
             self._entries += 1
 
-        if checkpoint["topic_id"] != self._source.id or reached > saved.end:
+        if outlived(saved, self._source) or reached > saved.end:
             self._report("topic_recreated", "the samples topic is a new one; reading all of it")
             return
         self.start = max(checkpoint["offset"], saved.first)
@@ -92,26 +98,29 @@ class Ledger:
         ]
         return [*unconfirmed, *(event for event in replayed if _identity(vars(event)) not in seen)]
 
-    def journal(self, offset: int, events: Sequence[Event]) -> dict[str, bytes | None]:
-        records: dict[str, bytes | None] = {}
+    def journal(self, offset: int, events: Sequence[Event]) -> Records:
+        records: Records = {}
         for start in range(0, max(len(events), 1), ENTRY_EVENTS):
             entry = {"offset": offset, "events": events[start : start + ENTRY_EVENTS]}
-            records[_entry_key(self._entries)] = orjson.dumps(entry)
+            records[f"{_JOURNAL}{self._entries}"] = orjson.dumps(entry)
             self._entries += 1
         return records
 
-    def checkpoint(self, offset: int) -> dict[str, bytes | None]:
-        records: dict[str, bytes | None] = dict.fromkeys(map(_entry_key, range(self._entries)))
-        self._entries = 0
-        records[_CHECKPOINT] = orjson.dumps(
-            {
-                "format": FORMAT,
-                "topic_id": self._source.id,
-                "partitions": self._source.partitions,
-                "offset": offset,
-            }
-        )
-        return records
+    def checkpoint(self, offset: int, changes: Records) -> Records:
+        """The changes of state, with what makes a checkpoint of them."""
+        journal = [f"{_JOURNAL}{index}" for index in range(self._entries)]
+        records = dict.fromkeys(self._useless + journal) | changes
+        self._entries, self._useless = 0, []
+        self._keys -= records.keys()
+        self._keys |= {key for key, value in records.items() if value is not None}
+        checkpoint = {
+            "format": FORMAT,
+            "topic_id": self._source.id,
+            "partitions": self._source.partitions,
+            "offset": offset,
+            "records": _count(self._keys),
+        }
+        return records | {_CHECKPOINT: orjson.dumps(checkpoint)}
 
     def _report(self, name: str, detail: str) -> None:
         self.incidents.append(Incident(name, detail))
@@ -124,8 +133,26 @@ _WITHDRAWN: dict[str, Any] = {
 }
 
 
-def _entry_key(index: int) -> str:
-    return f"ledger/journal/{index}"
+def outlived(saved: Saved, source: Source) -> bool:
+    """Whether the state was saved for an earlier samples topic."""
+    checkpoint = _checkpoint_in(saved)
+    return checkpoint is not None and checkpoint["topic_id"] != source.id
+
+
+def _checkpoint_in(saved: Saved) -> dict[str, Any] | None:
+    if _CHECKPOINT not in saved.state:
+        return None
+    checkpoint: dict[str, Any] = orjson.loads(saved.state[_CHECKPOINT])
+    if checkpoint["format"] != FORMAT:
+        raise MonitorError(
+            f"the saved state has format {checkpoint['format']}, and this version reads format "
+            f"{FORMAT}: upgrade monitor, or start afresh under another group"
+        )
+    return checkpoint
+
+
+def _count(keys: set[str]) -> int:
+    return sum(not key.startswith("ledger/") for key in keys)
 
 
 def _identity(event: Mapping[str, Any]) -> tuple[str, ...]:

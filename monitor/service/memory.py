@@ -69,14 +69,16 @@ class MemoryBus:
         return {0: Fetched(records, self._end, lag=0, at=time.time())}
 
     async def commit(self, commit: Commit) -> None:
-        for stream, messages in commit.messages.items():
-            for key, value, _ in messages:
-                if stream == "state" and key and value is None:
-                    self._state.pop(key.decode(), None)
-                elif stream == "state" and key and value is not None:
-                    self._state[key.decode()] = value
-                elif stream in ("alarms", "summaries") and value:
-                    (self.alarms if stream == "alarms" else self.summaries).put_nowait(value)
+        for key, value, _ in commit.messages.get("state", ()):
+            name = (key or b"").decode()
+            if value is None:
+                self._state.pop(name, None)
+            else:
+                self._state[name] = value
+        for _, value, _ in commit.messages.get("alarms", ()):
+            self.alarms.put_nowait(value or b"")
+        for _, value, _ in commit.messages.get("summaries", ()):
+            self.summaries.put_nowait(value or b"")
 
     async def watch(self) -> None:
         await asyncio.Future()

@@ -56,10 +56,11 @@ class Partition:
     def restore(self, saved: Saved, now: float) -> None:
         """The slow part of taking over. It touches nothing shared, so a thread may run it."""
         self._ledger = Ledger(saved, self._source)
+        state = saved.state if self._ledger.whole else {}
         self.position = self._checkpointed = self._ledger.start
-        self._decoder.restore(_under("assembly/", saved.state), now)
+        self._decoder.restore(_under("assembly/", state), now)
         # The events of restoring and replaying; None once the replay is over.
-        self._held: list[Event] | None = self.engine.restore(_under("engine/", saved.state), now)
+        self._held: list[Event] | None = self.engine.restore(_under("engine/", state), now)
 
     def begin(self, claims: Claims) -> None:
         for incident in self._ledger.incidents:
@@ -108,8 +109,8 @@ class Partition:
         outbox, self._outbox = self._outbox, Outbox()
         self._flush_at = clock + FLUSH_SECONDS
         if checkpoint := last or self._checkpoint_due(clock):
-            state = self.engine.changes() | self._decoder.changes()
-            state |= self._ledger.checkpoint(self.position)
+            changes = self.engine.changes() | self._decoder.changes()
+            state = self._ledger.checkpoint(self.position, changes)
             shortest, longest = CHECKPOINT_SECONDS
             size = sum(len(value) for value in state.values() if value)
             self._checkpoint_at = clock + min(

@@ -10,6 +10,7 @@ If any step fails, it drops every partition's uncommitted work and joins again.
 """
 
 import asyncio
+import gc
 import logging
 import random
 import time
@@ -20,6 +21,7 @@ from monitor.engine.routes import Routes
 from monitor.errors import InputError
 from monitor.events import Alarm
 from monitor.service.bus import Bus, BusError, Fetched, Lease, LoginError, Term
+from monitor.service.ledger import outlived
 from monitor.service.partition import Partition
 from monitor.service.status import Status
 from monitor.settings.daemon import Settings
@@ -80,6 +82,7 @@ class Worker:
         shortest, longest = BACK_OFF_SECONDS
         delay = shortest
         while not stop.is_set():
+            gc.collect()  # or the last term's engines would linger beside their successors
             self._progressed = began = time.monotonic()
             try:
                 async with setup.bus.term() as term:
@@ -165,7 +168,7 @@ class Worker:
             async with term.lease(number) as lease:
                 partition = Partition(number, setup.settings, Routes([]), term.source, Status())
                 saved = await lease.load()
-                if len(saved.state) > 1:  # more than the checkpoint, which always stays
+                if outlived(saved, term.source):
                     await asyncio.to_thread(partition.restore, saved, time.time())
                     partition.begin(term.claims)
                     await self._commit(partition, lease, last=True)

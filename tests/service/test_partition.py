@@ -13,7 +13,7 @@ from monitor.service.claims import Claims
 from monitor.service.memory import MemoryRecord
 from monitor.service.partition import Partition
 from monitor.service.status import Status
-from monitor.settings.daemon import Settings
+from monitor.settings.daemon import LimitSettings, Settings
 from monitor.settings.kafka import KafkaSettings
 from monitor.settings.models import ModelSettings
 from tests.support.traffic import assert_same
@@ -32,9 +32,10 @@ class Log:
         self.state, self.checkpoints = {}, 0
         self.out = {"alarms": [], "summaries": [], "scores": [], "dead_letters": []}
 
-    def take_over(self, routes: Routes) -> None:
-        settings = Settings(kafka=KafkaSettings(scores_topic="scores"))
-        self.partition = Partition(0, settings, routes, Source("id", 1), Status())
+    def take_over(self, routes: Routes, **sections) -> None:
+        settings = Settings(kafka=KafkaSettings(scores_topic="scores"), **sections)
+        self.status = Status()
+        self.partition = Partition(0, settings, routes, Source("id", 1), self.status)
         self.partition.restore(Saved(self.state, 0, len(self.records)), now=0)
         self.partition.begin(Claims(1))
 
@@ -121,3 +122,25 @@ def test_alarms_go_out_at_once_without_the_state(traffic):
     assert_same(log.out["alarms"], traffic.alarms)
     assert log.checkpoints == 1
     assert not [key for key in log.state if key.startswith("engine/")]
+
+
+def test_state_with_a_record_missing_is_thrown_away_whole(traffic):
+    log = Log(traffic.records)
+    log.take_over(routes_of(traffic))
+    log.read(600)
+    log.commit(last=True)
+    del log.state[next(key for key in log.state if "buffer" in key)]
+
+    log.take_over(routes_of(traffic))
+    assert log.status.incidents == {"state_lost": 1}
+    assert log.partition.engine.units() == []
+    log.commit()
+    assert list(log.state) == ["ledger/checkpoint"]
+
+
+def test_units_past_the_limit_are_counted_and_logged(traffic, caplog):
+    log = Log(traffic.records)
+    log.take_over(routes_of(traffic), limits=LimitSettings(units_per_partition=6))
+    log.read(120)
+    assert log.status.unscored["too_many_units"] == 20
+    assert "raise units_per_partition" in caplog.text

@@ -66,6 +66,8 @@ async def _diagnose(clients: Clients) -> BusError | None:
 async def _try(clients: Clients, host: str, port: int) -> BusError | None:
     settings, broker = clients.settings, f"Kafka at {host}:{port}"
     protocol = f"check that it is a {settings.security_protocol} listener (security_protocol)"
+    if settings.uses_tls:
+        protocol += ", and whether it wants a client certificate (ssl_cert_file)"
     try:
         connection = await create_conn(
             host, port, request_timeout_ms=REQUEST_MS, **clients.security

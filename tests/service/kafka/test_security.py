@@ -44,6 +44,9 @@ def secured(kafka_jars, tmp_path_factory):
     server = {
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": store,
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": certificate,
+        "listener.name.sasl_ssl.ssl.client.auth": "required",
         "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
         "listener.name.sasl_ssl.plain.sasl.jaas.config": (
             f'{module}.plain.PlainLoginModule required user_monitor="{PASSWORD}";'
@@ -63,6 +66,8 @@ def secured(kafka_jars, tmp_path_factory):
             "bootstrap_servers": f"127.0.0.1:{port}",
             "security_protocol": "SASL_SSL",
             "ssl_ca_file": str(certificate),
+            "ssl_cert_file": str(certificate),
+            "ssl_key_file": str(key),
             "sasl_mechanism": "SCRAM-SHA-512",
             "sasl_username": "monitor",
             "sasl_password_file": str(folder / "password"),
@@ -120,6 +125,7 @@ def test_check_names_a_wrong_certificate_mechanism_or_protocol(secured, site, tr
     address = {"bootstrap_servers": secured.settings["bootstrap_servers"]}
     for settings, cure in [
         (without(secured.settings, "ssl_ca_file"), "is not trusted"),
+        (without(secured.settings, "ssl_cert_file", "ssl_key_file"), "a client certificate"),
         (secured.settings | {"sasl_mechanism": "SCRAM-SHA-256"}, "does not offer SCRAM-SHA-256"),
         (secured.settings | {"bootstrap_servers": site.broker.address}, "a SASL_SSL listener"),
         (address, "a PLAINTEXT listener"),

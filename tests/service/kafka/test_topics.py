@@ -158,6 +158,26 @@ def test_lost_state_is_reported_and_old_alarms_are_not_repeated(site, continuous
     assert site.broker.messages(site.alarms) == published != []
 
 
+def test_a_state_topic_deleted_under_a_worker_is_not_restored_in_part(site, traffic):
+    site.configure(traffic.models)
+    first, second, third, *_ = traffic.parts(20)
+    site.broker.send(site.samples, first)
+    daemon = site.start()
+    site.drain()
+
+    state = f"{site.group}.{site.samples}.state"
+    daemon.process.send_signal(signal.SIGSTOP)
+    delete(site, state)
+    site.broker.create(state)
+    site.broker.send(site.samples, second[:12])
+    daemon.process.send_signal(signal.SIGCONT)
+    wait_for(lambda: incidents("state_lost", daemon), "the loss to be reported")
+    site.broker.send(site.samples, third)
+    site.drain()
+    daemon.stop()
+    assert incidents("state_lost", site.start().wait_ready()) == 0
+
+
 def test_state_from_a_later_version_stops_the_daemon_with_the_cure(site, continuous_model_file):
     site.configure({"*": continuous_model_file})
     site.start().wait_ready().stop()
