@@ -7,12 +7,13 @@ import numpy as np
 from scipy.ndimage import binary_dilation
 from scipy.special import stdtrit
 
-from monitor.arrays import Bools, Floats
+from monitor.arrays import Bools, Floats, Ints
 from monitor.continuous.cleaning import FEWEST_ROWS, unusual
 from monitor.continuous.detector import (
     DISTANCE,
     KERNEL,
     KPI_SHIFT,
+    SHIFT,
     SPE_RELATED,
     STATISTICS,
     UNREST,
@@ -24,6 +25,8 @@ from monitor.stats.limits import independent_count, upper_limit
 from monitor.stats.runs import Runs
 
 BLOCK = 2000
+SHORT = 80  # rows; a history this short cannot show how far the moving averages go
+MOST_DOUBTED = 0.2  # of a KPI's readings; any more, and it is the prediction that is at fault
 KNOCKED_OUT = 0.2  # the share of tags removed to set the limits for incomplete samples
 
 
@@ -34,6 +37,7 @@ class Calibration:
     severity: Floats  # (n,) of the held-out samples
     flagged: Bools  # (n, STATISTICS) by limits that were set without each sample's fold
     errors: Floats  # (n, KPIs) held out, standardised; NaN where there is no reading
+    doubted: Ints  # (KPIs,) readings left out of those
 
 
 def calibrate(data: Training, whole: Detector, folds: list[Detector], rate: float) -> Calibration:
@@ -46,6 +50,7 @@ def calibrate(data: Training, whole: Detector, folds: list[Detector], rate: floa
             energy[fold] += [np.sum(motion.shifts**2, axis=0), np.sum(motion.unrests**2, axis=0)]
     misses = np.vstack(errors) if errors else np.zeros((len(data), 0))
     doubtful = _doubtful(misses)
+    doubted = np.sum(doubtful & ~np.isnan(misses), axis=0)
     misses[doubtful] = np.nan
     energy *= len(folds) / len(data)
     whole = _scaled(whole, misses, energy.mean(axis=0))
@@ -60,6 +65,7 @@ def calibrate(data: Training, whole: Detector, folds: list[Detector], rate: floa
     share = rate / np.sum(~np.isnan(statistics).all(axis=0))
     least = _least_limits(misses, statistics, share)
     complete = np.maximum(_limits(statistics, share), least)
+    complete[[SHIFT, UNREST]] *= 1 + (SHORT / len(data)) ** 2
     incomplete = complete.copy()
     incomplete[KERNEL] = np.maximum(complete[KERNEL], _limits(_with_gaps(data, folds), share))
     flagged = [
@@ -68,7 +74,7 @@ def calibrate(data: Training, whole: Detector, folds: list[Detector], rate: floa
     ]
     severity = np.fmax.reduce(statistics / complete, axis=1)
     return Calibration(
-        whole, np.stack([complete, incomplete]), severity, np.vstack(flagged), misses
+        whole, np.stack([complete, incomplete]), severity, np.vstack(flagged), misses, doubted
     )
 
 
@@ -108,7 +114,8 @@ def _doubtful(misses: Floats) -> Bools:
             squared = column[rows] ** 2
             # 0.455 is the median of a squared standard normal.
             lasting, wild = unusual(squared * 0.455 / max(np.median(squared), 1e-12))
-            doubtful[rows[lasting | wild], kpi] = True
+            if np.mean(lasting | wild) < MOST_DOUBTED:
+                doubtful[rows[lasting | wild], kpi] = True
     # The average of the errors takes a few rows to forget them.
     return np.asarray(binary_dilation(doubtful, np.arange(-10, 11)[:, None] >= 0), dtype=bool)
 

@@ -22,6 +22,7 @@ FEWEST_ROWS = 100  # with fewer, nothing can be called unusual
 CORE = 2 / 3
 ROUNDS = 4
 WINDOW = 11  # rows; the median distance over this many marks a lasting stretch
+STANDSTILL = 31  # rows
 WILD = 400.0  # added to the distance by a reading 20 standard deviations out
 MODE_SHARE = 0.12  # of the rows, for a steady state to be a mode; or it must have three visits
 
@@ -30,17 +31,46 @@ Kind = Literal["shutdown", "upset", "wild reading", "mode"]
 
 @dataclass(frozen=True)
 class Stretch:
-    """Unusual rows, from `start` up to `stop`. All but modes are set aside."""
+    """Unusual rows. All but modes are set aside."""
 
-    start: int
-    stop: int
+    first: int  # a row of the history
+    last: int
+    rows: int
     kind: Kind
-    tag: str  # the farthest out
+    tag: str  # the farthest out, if any
 
 
-def survey(data: Training) -> list[Stretch]:
-    if len(data) < FEWEST_ROWS:
-        return []
+def clean(data: Training) -> tuple[Training, list[Stretch]]:
+    stretches = []
+    for find in (_standstills, _excursions):
+        if len(data) < FEWEST_ROWS:
+            break
+        aside = np.zeros(len(data), dtype=bool)
+        for rows, kind, tag in find(data):
+            first, last = data.rows[[rows.start, rows.stop - 1]].tolist()
+            stretches.append(Stretch(first, last, rows.stop - rows.start, kind, tag))
+            aside[rows] = kind != "mode"
+        data = data.without(aside)
+    return data, stretches
+
+
+def _standstills(data: Training) -> list[tuple[slice, Kind, str]]:
+    """Long stretches in which next to nothing moves. They may well outnumber the normal rows."""
+    activity = np.zeros(len(data))
+    for column in data.process.T:
+        rows = np.flatnonzero(~np.isnan(column))
+        moves = np.abs(np.diff(column[rows]))
+        activity[rows[1:]] += moves > np.quantile(moves, 0.9) / 20
+    activity = ndimage.uniform_filter1d(activity, STANDSTILL)
+    still = activity < np.quantile(activity, 0.9) / 10
+    spans = _spans(ndimage.maximum_filter1d(still, STANDSTILL))
+    spans = [rows for rows in spans if rows.stop - rows.start > 2 * STANDSTILL]
+    # Where hardly anything would be left, the tags are simply logged less often than the rows.
+    left = len(data) - sum(rows.stop - rows.start for rows in spans)
+    return [(rows, "shutdown", "") for rows in spans if left >= max(FEWEST_ROWS, len(data) / 5)]
+
+
+def _excursions(data: Training) -> list[tuple[slice, Kind, str]]:
     standard = _robustly_standard(data.values)
     distance = squares(np.nan_to_num(standard))
     for _ in range(ROUNDS):
@@ -53,7 +83,7 @@ def survey(data: Training) -> list[Stretch]:
     kinds = _classify(data, standard, spans, core, distance)
     kinds += ["wild reading"] * len(wild)
     return [
-        Stretch(rows.start, rows.stop, kind, (data.tags + data.kpis)[_farthest(standard[rows])])
+        (rows, kind, (data.tags + data.kpis)[_farthest(standard[rows])])
         for rows, kind in zip(spans + wild, kinds, strict=True)
     ]
 
@@ -65,13 +95,6 @@ def unusual(distance: Floats) -> tuple[Bools, Bools]:
     # An upset builds up and dies away, so a stretch extends for as long as it is raised at all.
     raised = ndimage.binary_propagation(high, mask=high | (lasting > _beyond(lasting, 2)))
     return raised, ~raised & (distance > max(_beyond(distance, 12), typical + WILD))
-
-
-def set_aside(rows: int, stretches: list[Stretch]) -> Bools:
-    aside = np.zeros(rows, dtype=bool)
-    for stretch in stretches:
-        aside[stretch.start : stretch.stop] = stretch.kind != "mode"
-    return aside
 
 
 def _robustly_standard(values: Floats) -> Floats:

@@ -115,8 +115,7 @@ class Detector:
             motion = self.dynamics.follow(runs, standard, usable, steps, carried)
             statistics[:, INNOVATION : UNREST + 1] = motion.statistics
         if self._kpi_state:
-            carried = state[:, : self._kpi_state]
-            comparison = self.kpis.compare(runs, values[:, tags:], predicted, error, steps, carried)
+            comparison = self.kpis.compare(runs, values[:, tags:], predicted, error, steps, state)
             statistics[:, SPE_RELATED] = np.fmax.reduce(comparison.errors**2, axis=1)
             statistics[:, KPI_SHIFT] = np.fmax.reduce(comparison.shifts**2, axis=1)
         else:

@@ -41,8 +41,8 @@ def gather(measures: Measures, ratios: Floats) -> Floats:
     if motion := measures.motion:
         vectors = {INNOVATION: motion.innovations, SHIFT: motion.shifts, UNREST: motion.unrests}
         for statistic, vector in vectors.items():
-            chosen = np.flatnonzero(guide == statistic)
-            evidence[chosen, 1 + tags : 1 + 2 * tags] = vector[chosen]
+            if len(chosen := (guide == statistic).nonzero()[0]):
+                evidence[chosen, 1 + tags : 1 + 2 * tags] = vector[chosen]
     if comparison := measures.comparison:
         misses = np.where((guide == SPE_RELATED)[:, None], comparison.errors, comparison.shifts)
         evidence[:, -2 * kpis : -kpis] = misses

@@ -81,7 +81,7 @@ class Dynamics:
         window = windows(runs, values, state[:, 1 + 2 * tags :])
         window[~ready] = 0
         innovations = Gaps(self.precision, np.isnan(window)).fill(window) @ self.whitener
-        clipped = np.clip(innovations, -CLIP, CLIP)
+        clipped = innovations.clip(-CLIP, CLIP)
         excess = np.square(clipped)
         excess -= 1
         excess[~ready] = 0

@@ -1,12 +1,14 @@
 """Fitting a continuous model. Every choice is made on contiguous held-out blocks."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from monitor.arrays import Floats, Ints
 from monitor.continuous import summary
 from monitor.continuous.baseline import Baseline
 from monitor.continuous.calibration import calibrate
-from monitor.continuous.cleaning import set_aside, survey
+from monitor.continuous.cleaning import clean
 from monitor.continuous.detectability import detectability
 from monitor.continuous.folds import Recipe
 from monitor.continuous.linear import fit_linear
@@ -30,25 +32,25 @@ def fit_continuous(
     history: History, options: ContinuousOptions, progress: Progress = no_progress
 ) -> ContinuousModel:
     progress("Looking for shutdowns and upsets", 0.0)
-    data = Training.of(history, options.kpis)
-    stretches, times = survey(data), history.samples.times[data.rows]
-    data = data.without(set_aside(len(data), stretches))
+    data, stretches = clean(Training.of(history, options.kpis))
 
     recipe = _choose(data, options, history.period, progress)
+    whole = recipe.whole()
+    recipe = replace(recipe, design=replace(recipe.design, components=len(whole.kernel.explained)))
     folds = []
     for fold in range(data.fold_count):
         progress("Fitting without each block", 0.5 + 0.15 * fold / data.fold_count)
         folds.append(recipe.without(fold))
 
     progress("Setting the limits", 0.65)
-    calibration = calibrate(data, recipe.whole(), folds, options.false_alarm_rate)
+    calibration = calibrate(data, whole, folds, options.false_alarm_rate)
     progress("Injecting sensor faults", 0.9)
     offsets = detectability(data, calibration.detector, calibration.limits)
 
     report = [
         summary.settings(data, calibration.detector, options),
         summary.offsets(data, offsets),
-        summary.set_aside(data, stretches, times, recipe.linear.static.drift),
+        summary.set_aside(data, stretches, history.samples.times, recipe.linear.static.drift),
         summary.false_alarms(data, calibration, options.false_alarm_rate),
     ]
     if data.kpis:

@@ -15,6 +15,7 @@ from monitor.continuous.training import Training, spread_out
 
 MOST_KERNEL_ROWS = 10_000
 MOST_EXAMPLES = 1000
+FREE = 0.98  # the share of a direction's variance that is room for wandering
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class Recipe:
         """With two allowances that the folds lack, so they can only make the live model quieter."""
         detector = self.without(None)
         slow = detector.baseline.precision @ self.linear.static.drift
+        # Directions with only a little room still have a limit, which leverage would take away.
+        slow = slow[:, np.sum(slow * self.linear.static.drift, axis=0) > FREE]
         slow /= np.sqrt(np.mean((self._rows(None) @ slow) ** 2, axis=0) * len(self.data))
         detector = replace(detector, baseline=replace(detector.baseline, slow=slow))
         if len(detector.baseline.examples) and self.readings:

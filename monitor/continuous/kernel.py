@@ -21,6 +21,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitor.arrays import Floats
+from monitor.errors import InputError
 from monitor.stats.cca import SPLITS, Split, cca
 from monitor.stats.kernels import gaussian, nystrom, squares
 
@@ -35,6 +36,7 @@ class Design:
     width: float
     kept: float  # the share of the unrelated variance that counts as main
     ridges: tuple[float, ...]  # by KPI
+    components: int | None = None  # overrides `kept`, so that every fold has as many
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,8 @@ def fit_kernel(
     count = int(np.searchsorted(np.cumsum(shares), design.kept)) + 1
     # Room for wandering that was left outside the main part would be of no use.
     count = max(count, int(np.sum(variances > 4 * shares * np.trace(covariance) + 1e-6)))
-    count = min(count, MOST_COMPONENTS, max(1, len(inputs) // 5), len(mean) - related.shape[1])
+    count = design.components or min(count, MOST_COMPONENTS, max(1, len(inputs) // 6))
+    count = min(count, len(mean) - related.shape[1])
 
     columns = np.column_stack([mean, split.coefficients, related, vectors[:, :count]])
     offset = -mean @ columns
@@ -180,6 +183,8 @@ def _relate(
     if not regressions:
         nothing = np.zeros((len(covariance), 0))
         return Split(nothing, nothing), np.zeros(0)
+    if len(regressions) >= len(covariance):
+        raise InputError(f"{len(regressions)} KPIs are too many for so few tags: name fewer")
     slopes = np.hstack([fit.slopes for fit in regressions])
     unexplained = np.maximum([fit.unexplained[0] for fit in regressions], 1e-9)
     xx = covariance + min(design.ridges) * np.eye(len(covariance))

@@ -18,7 +18,8 @@ MOST_WINDOWS = 30_000
 # rounding in a duplicated or calculated tag is no fault.
 RIDGES = (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0)
 LAG_WORTH = 0.02  # deviance per tag that a further lag must save
-RARE, SURPRISE = 0.999, 4.5  # a tag's errors up to that quantile are to be within so many σ
+SURPRISE = 4.5  # standard deviations
+SURPRISED = 0.01  # the share of rows that may keep a surprise, over all tags
 TAMINGS = 8
 
 
@@ -81,8 +82,8 @@ class Windows:
                 # A surprise in one tag shows in its neighbours too, so only the worst answers.
                 worst = (errors / variance).argmax(axis=1)
                 needed = errors[np.arange(len(rows)), worst] / SURPRISE**2
-                wanting[rows, worst] = np.where(needed > 1.2 * variance[worst], needed, 0)
-            extra = np.quantile(wanting, RARE, axis=0, method="lower")
+                wanting[rows, worst] = np.where(needed > 4 * variance[worst], needed, 0)
+            extra = np.quantile(wanting, 1 - SURPRISED / len(self.noise), axis=0, method="nearest")
             if not extra.any():
                 break
             tamed = replace(tamed, noise=tamed.noise + extra)

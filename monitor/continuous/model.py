@@ -11,6 +11,7 @@ from monitor.continuous.detector import (
     DISTANCE,
     KPI_SHIFT,
     SPE_RELATED,
+    SPE_UNRELATED,
     STATISTICS,
     T2_RELATED,
     Detector,
@@ -19,6 +20,7 @@ from monitor.continuous.detector import (
 from monitor.scoring import Columns, Explanation, HeldOut, Inputs, Reason, Scores, Verdict
 from monitor.summary import Section
 
+ENDS = np.array([0.0, -1.0, 1.0])  # a prediction, and the two ends of its interval
 PROCESS = [column for column in range(len(STATISTICS)) if column not in (SPE_RELATED, KPI_SHIFT)]
 
 
@@ -68,8 +70,10 @@ class ContinuousModel:
 
         kpis = self.detector.kpis
         predicted = kpis.scaling.plant(measures.predicted)
-        half = measures.error * (kpis.coverage * kpis.scaling.scale)
-        outputs = np.stack([predicted, predicted - half, predicted + half], axis=2)
+        # The held-out errors are those of normal samples. Beyond them a prediction is a guess.
+        novelty = np.sqrt(np.maximum(ratios[:, DISTANCE], ratios[:, SPE_UNRELATED]).clip(min=1))
+        half = novelty[:, None] * measures.error * (kpis.coverage * kpis.scaling.scale)
+        outputs = predicted[:, :, None] + half[:, :, None] * ENDS
 
         verdict = np.where(measures.usable, Verdict.normal.value, Verdict.unscored.value)
         if (abnormal := severity > 1).any():

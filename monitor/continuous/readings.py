@@ -11,10 +11,9 @@ from monitor.arrays import Floats, Ints
 from monitor.continuous.kernel import Features
 from monitor.continuous.kpis import Kpis
 from monitor.continuous.options import ContinuousOptions
-from monitor.continuous.selection import Readings, choose_ridge
+from monitor.continuous.selection import Readings, Trial, choose_ridge
 from monitor.continuous.training import FEWEST_READINGS, Training, spread_out
 from monitor.errors import InputError
-from monitor.stats.limits import independent_count
 from monitor.stats.runs import Runs
 from monitor.times import duration
 
@@ -139,15 +138,14 @@ class _Trace:
         lagged = cache(lambda lag: readings.lagged(sketch, _decay(lag)))
 
         @cache
+        def trial(delay: int, lag: float) -> Trial:
+            return choose_ridge(lagged(lag)[readings.sources[judged] - delay], values)
+
         def error(delay: int, lag: float) -> float:
-            return choose_ridge(lagged(lag)[readings.sources[judged] - delay], values)[1]
+            return trial(delay, lag).error
 
         def best_lag(delay: int) -> float:
             return min(lags, key=lambda lag: error(delay, lag))
-
-        def evidence(simple: float, richer: float) -> float:
-            """Twice the log of the likelihood ratio."""
-            return independent_count(values - np.roll(values, 1)) * float(np.log(simple / richer))
 
         # A lag passes for a delay, so the true dead time is at most the best one without a lag.
         longest = min(range(sought + 1), key=lambda delay: error(delay, 0.0))
@@ -155,11 +153,11 @@ class _Trace:
         for _ in range(2):
             lag = best_lag(delay)
             delay = min(range(max(0, delay - 8), longest + 1), key=lambda d: error(d, lag))
-        prompt, late = error(0, best_lag(0)), error(delay, best_lag(delay))
-        if late > 0.95 * prompt or evidence(prompt, late) < 12:
+        # The dead time is the best of many tries, so it needs the more evidence.
+        if trial(delay, best_lag(delay)).evidence(trial(0, best_lag(0))) < 12:
             delay = 0
         lag = best_lag(delay)
-        lag = lag if evidence(error(delay, 0.0), error(delay, lag)) > 4 else 0.0
+        lag = lag if trial(delay, lag).evidence(trial(delay, 0.0)) > 4 else 0.0
         return (dead_time or 0) + delay, lag
 
 

@@ -13,11 +13,12 @@ from monitor.stats.runs import Runs
 
 BLOCKS = 5
 MOST_ROWS = 3000
-RIDGES = np.logspace(-9, 0, 55)
+RIDGES = np.logspace(-9, 0, 109)
 # A wide kernel on few landmarks costs next to nothing, and serves a process that is near linear.
-PLAIN = Design(landmarks=24, width=8.0, kept=0.9, ridges=())
+PLAIN = Design(landmarks=24, width=30.0, kept=0.9, ridges=())
 CURVED = [Design(256, width, 0.99, ()) for width in (8.0, 3.0, 1.2, 0.5, 0.2)]
 KEPT = (0.9, 0.99, 0.999)
+FEWEST_COUNT = 15  # independent errors, for a KPI to have a say in the kernel
 CURVE_WORTH = 0.15  # the gain in merit that pays for many landmarks
 
 
@@ -58,16 +59,26 @@ def choose_design(inputs: Floats, drift: Floats, kpis: list[Readings]) -> Design
         ]
         options = [design] if design is PLAIN else [replace(design, kept=kept) for kept in KEPT]
         shares = [_sharpness(inputs, drift, option) for option in options]
-        designs.append(replace(options[np.argmax(shares)], ridges=tuple(fit[0] for fit in fits)))
-        errors.append([fit[1] for fit in fits])
+        designs.append(replace(options[np.argmax(shares)], ridges=tuple(fit.ridge for fit in fits)))
+        errors.append([fit.error if fit.count >= FEWEST_COUNT else np.nan for fit in fits])
         sharpness.append(max(shares))
-    merits = np.array(sharpness) + np.sum(1 - np.array(errors) / errors[0], axis=1)
+    merits = np.array(sharpness) + np.nansum(1 - np.array(errors) / errors[0], axis=1)
     merits[0] += CURVE_WORTH
     return designs[int(merits.argmax())]
 
 
-def choose_ridge(images: Floats, values: Floats) -> tuple[float, float]:
-    """The ridge, and the held-out mean squared error."""
+@dataclass(frozen=True)
+class Trial:
+    ridge: float
+    error: float  # the held-out mean square
+    count: float  # how many independent errors that rests on
+
+    def evidence(self, simpler: "Trial") -> float:
+        """Twice the log of the likelihood ratio against a simpler model."""
+        return self.count * float(np.log(simpler.error / self.error))
+
+
+def choose_ridge(images: Floats, values: Floats) -> Trial:
     misses = np.empty((len(values), len(RIDGES)))
     for block in np.array_split(np.arange(len(values)), BLOCKS):
         fit = regress(np.delete(images, block, axis=0), np.delete(values, block), RIDGES)
@@ -81,7 +92,7 @@ def choose_ridge(images: Floats, values: Floats) -> tuple[float, float]:
     count = independent_count(misses[:, errors.argmin()])
     as_good = count * np.log(errors / errors.min()) <= 3.84
     as_good &= errors - errors.min() <= 0.1 * (errors[-1] - errors.min())
-    return float(RIDGES[as_good].max()), float(errors.min())
+    return Trial(float(RIDGES[as_good].max()), float(errors.min()), count)
 
 
 def _sharpness(inputs: Floats, drift: Floats, design: Design) -> float:

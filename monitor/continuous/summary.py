@@ -38,19 +38,22 @@ def settings(data: Training, detector: Detector, options: ContinuousOptions) -> 
 
 
 def set_aside(data: Training, stretches: list[Stretch], times: Ints, drift: Floats) -> Section:
-    """`times` are those of the rows that `stretches` count in."""
-    longest = sorted(stretches, key=lambda stretch: stretch.start - stretch.stop)[:MOST_LISTED]
+    """`times` are those of the history."""
+    longest = sorted(stretches, key=lambda stretch: -stretch.rows)[:MOST_LISTED]
     rows = tuple(
         (
-            iso(times[stretch.start]),
-            iso(times[stretch.stop - 1]),
-            str(stretch.stop - stretch.start),
+            iso(times[stretch.first]),
+            iso(times[stretch.last]),
+            f"{stretch.rows:,}",
             "another mode, kept" if stretch.kind == "mode" else f"{stretch.kind}, set aside",
             stretch.tag,
         )
-        for stretch in sorted(longest, key=lambda stretch: stretch.start)
+        for stretch in sorted(longest, key=lambda stretch: stretch.first)
     )
-    notes = [f"Learnt from {len(data):,} rows; {len(times) - len(data):,} were set aside."]
+    aside = sum(stretch.rows for stretch in stretches if stretch.kind != "mode")
+    notes = [f"Learnt from {len(data):,} rows, and set aside {aside:,}."]
+    if thin := len(times) - len(data) - aside:
+        notes.append(f"{thin:,} more rows had too few readings to use.")
     if len(stretches) > len(rows):
         notes.append(f"These are the {len(rows)} longest of {len(stretches):,} unusual stretches.")
     if any(stretch.kind == "mode" for stretch in stretches):
@@ -113,7 +116,7 @@ def false_alarms(data: Training, calibration: Calibration, rate: float) -> Secti
 
 def kpis(data: Training, calibration: Calibration, period: int | None) -> Section:
     fitted = calibration.detector.kpis
-    rows, warnings = [], []
+    rows, notes, warnings = [], [], []
 
     def span(periods: float) -> str:
         if not periods:
@@ -140,6 +143,11 @@ def kpis(data: Training, calibration: Calibration, period: int | None) -> Sectio
                 f"{kpi} cannot be predicted from these tags in normal running (held-out R² "
                 f"{explained:.2f}). Only its own readings and large upsets will show it moving."
             )
+        if doubted := int(calibration.doubted[index]):
+            notes.append(
+                f"{doubted:,} readings of {kpi} were far from what the tags suggest, and did not "
+                "count towards its interval and limits."
+            )
         if count < ENOUGH_READINGS:
             warnings.append(f"{count} readings of {kpi} are too few to trust its prediction.")
         readings = data.readings[:, index]
@@ -150,7 +158,7 @@ def kpis(data: Training, calibration: Calibration, period: int | None) -> Sectio
                 f"{high:.5g}, so many faults will be called KPI-related. Check the KPI's units."
             )
     header = ("KPI", "Readings", "Held-out R²", "95% interval", "Dead time", "Lag", "Bounds")
-    return Section("KPIs", tuple(rows), header, warnings=tuple(warnings))
+    return Section("KPIs", tuple(rows), header, tuple(notes), tuple(warnings))
 
 
 def _rounded(value: float) -> str:

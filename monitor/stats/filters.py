@@ -68,17 +68,20 @@ def _scan(runs: Runs, values: Floats, decay: float) -> Floats:
 def delay(runs: Runs, values: Floats, steps: Ints, carried: Floats) -> Floats:
     """The values of d periods before, or NaN where there was no sample then.
 
-    `values` are (n,), `steps` (n,) small and at least 1, and `carried` (U, d) oldest first.
+    `values` are (n, c), `steps` (n,) small and at least 1, and `carried` (U, d * c) newest first.
     """
-    periods = carried.shape[1]
+    columns = values.shape[1]
+    if len(runs) == runs.rows and steps.max() == 1:
+        return windows(runs, values, carried)[:, -columns:]
+    periods = carried.shape[1] // columns
     advance = steps.copy()
     advance[runs.first] += periods
     slots = np.cumsum(advance) - 1
-    timeline = np.full(slots[-1] + 1, np.nan)
-    behind = np.arange(1 - periods, 1)
-    timeline[(slots - steps)[runs.first, None] + behind] = carried
+    timeline = np.full((slots[-1] + 1, columns), np.nan)
+    back = np.arange(periods)
+    timeline[(slots - steps)[runs.first, None] - back] = carried.reshape(len(runs), -1, columns)
     timeline[slots] = values
-    carried[:] = timeline[slots[runs.last, None] + behind]
+    carried[:] = timeline[slots[runs.last, None] - back].reshape(carried.shape)
     delayed: Floats = timeline[slots - periods]
     return delayed
 

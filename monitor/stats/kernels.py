@@ -24,7 +24,7 @@ def gaussian(points: Floats, landmarks: Floats, width: float) -> Floats:
     exponent = squared_distances(points, landmarks)
     exponent *= -1 / width
     # The floor keeps far points out of subnormal numbers, which are a hundred times slower.
-    return np.exp(np.clip(exponent, -100, 0, out=exponent), out=exponent)
+    return np.exp(exponent.clip(-100, 0, out=exponent), out=exponent)
 
 
 def nystrom(landmarks: Floats, width: float) -> Floats:
