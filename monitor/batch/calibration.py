@@ -11,12 +11,21 @@ from scipy.special import stdtrit
 
 from monitor.arrays import Floats
 from monitor.batch.alignment import Clock, Warp
-from monitor.batch.charts import Spreads, fresh_charts, fresh_pace, read_charts, read_pace
+from monitor.batch.charts import (
+    TAG_STATISTICS,
+    Spreads,
+    fresh_charts,
+    fresh_pace,
+    read_charts,
+    read_pace,
+)
 from monitor.batch.fit_spreads import SpreadLearner
 from monitor.batch.joining import Landmarks
 from monitor.batch.outlook import hotelling
 from monitor.batch.trial import Trial
-from monitor.stats.maxima import tail_limit
+from monitor.stats.maxima import joint_limits
+
+_LEAST_PACE_LIMIT = 4.0**2
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,9 @@ def calibrate(trial: Trial, share: float) -> Calibration:
 
     distance = (charts.level.sum(axis=1) + tags - charts.observed) / tags
     near = max(float(np.quantile(distance, 0.99)), 1.0)
-    farthest = np.log(np.maximum(batches.peaks(distance[:, None])[:, 0], 1.0))
+    farthest = np.maximum(batches.peaks(distance[:, None]), 1.0)
+    # A peak below one spread is no peak, and a limit there would be meaningless.
+    peaks = np.maximum(batches.peaks(np.column_stack(statistics)), 1.0)
     return Calibration(
         spreads=learner.spreads(),
         scatter=scatter,
@@ -53,12 +64,20 @@ def calibrate(trial: Trial, share: float) -> Calibration:
             schedule=schedule,
             slack=0.0 if isinstance(trial.alignment, Clock) else _slack(batches.durations),
             near=near,
-            far=max(float(np.exp(tail_limit(farthest, share))), near),
+            far=max(float(joint_limits(farthest, share)[0]), near),
         ),
-        # A peak below one spread is no peak, and a limit there would be meaningless.
-        peaks=np.maximum(batches.peaks(np.column_stack(statistics)), 1.0),
+        peaks=peaks,
         tag_peaks=batches.peaks(np.maximum(charts.drift, charts.residual)),
     )
+
+
+def alarm_limits(peaks: Floats, share: float) -> Floats:
+    """The limit of every statistic but overrun, from held-out peaks, (I, S)."""
+    limits = joint_limits(peaks, share)
+    # Pace moves in whole samples, and good batches may by chance show next to no spread in it.
+    pace = slice(1 + len(TAG_STATISTICS), None)
+    limits[pace] = np.maximum(limits[pace], _LEAST_PACE_LIMIT)
+    return limits
 
 
 def time_limit(durations: Floats, share: float) -> float:

@@ -19,7 +19,7 @@ TAG_STATISTICS = ("spe", "jump", "drift", "pattern")
 PACE_STATISTICS = ("pace", "stall")
 
 ON_DELAY = 3  # abnormal samples in a row that raise an alarm
-FAST, SLOW = 0.2, 0.05  # weights of the newest sample in the moving averages
+FAST, SLOW = 0.2, 0.07  # weights of the newest sample in the moving averages
 MAX_RELATED = 100  # `pattern` costs the square of its number of tags, so it takes the first few
 
 _CLIP = 5.0  # spreads; a spike does not linger in the averages

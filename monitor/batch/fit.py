@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.arrays import Floats
 from monitor.batch.alignment import Clock
-from monitor.batch.calibration import Calibration, calibrate, time_limit
+from monitor.batch.calibration import Calibration, alarm_limits, calibrate, time_limit
 from monitor.batch.decomposition import autoscaled
 from monitor.batch.fit_outlook import fit_courses, fit_qualities, in_control_size, score_covariance
 from monitor.batch.fit_warp import learn_warp
@@ -39,7 +39,8 @@ def fit_batch(
     covariance, coverage = score_covariance(trial, isotropic)
     results = _results(batches, options.quality)
     quality, check = fit_qualities(trial, tuple(options.quality), results)
-    limits = np.append(review.limits, time_limit(batches.durations, options.false_alarm_rate))
+    share = options.false_alarm_rate
+    limits = np.append(alarm_limits(review.peaks, share), time_limit(batches.durations, share))
     return BatchModel(
         tags=selection.tags,
         alignment=trial.alignment,

@@ -5,21 +5,23 @@ Each batch is measured against the spreads of the others, just as a live one wil
 
 import numpy as np
 
-from monitor.arrays import Floats
+from monitor.arrays import Floats, Ints
 from monitor.batch.charts import FAST, SLOW, Spreads, weigh
 from monitor.batch.training import bridge, smooth
 from monitor.batch.trial import Trial
 
 _REACH = 2  # positions
-_STRETCHES = 200
-_PRIOR_BATCHES = 5
-_SHRINK = 0.3
-_MINW = 0.25
+_PACE_REACH = 8  # a wait may come anywhere
+_STRETCHES = 200  # the most covariance matrices that are kept
+_PRIOR_BATCHES = 5  # the weight of the belief that no tag is spikier than another
+_SHRINKAGE = 0.15  # added to the variances, as a share of them, with as many tags as batches
+_NARROWEST = 0.25  # the least that a calm tag's variance is multiplied by
 
 # The spread of each signal that is made from another, if that one were white noise of spread 1.
 # No less is believed: a smaller figure means that a single batch set the other's spread.
 _DERIVED = {
     "offset": ("level", (FAST / 2) ** 0.5),
+    "trend": ("level", (SLOW / 2) ** 0.5),
     "lasting": ("residual", (SLOW / 2) ** 0.5),
     "jump": ("level", 0.2),  # a smooth tag does change less than noise
 }
@@ -40,13 +42,19 @@ class SpreadLearner:
     def standardise(self, name: str, signal: Floats) -> Floats:
         trial, batches = self._trial, self._trial.batches
         position = trial.reached if name == "pace" else trial.position
-        squares = batches.cells(signal**2, position, trial.alignment.positions)
+        if name == "pace":
+            # A wait grows from nothing, so what matters is how long it came to be.
+            squares = np.full((len(batches), trial.alignment.positions, signal.shape[1]), np.nan)
+            np.fmax.at(squares, (batches.runs.run, position), signal**2)
+        else:
+            squares = batches.cells(signal**2, position, trial.alignment.positions)
         count = (~np.isnan(squares)).astype(np.float32)
         squares = np.nan_to_num(squares, copy=False)
         # Neighbouring positions steady the estimate, and an event that comes a little early or
         # late in a new batch is then no surprise.
-        squares += smooth(squares, _REACH)
-        count += smooth(count, _REACH)
+        reach = _PACE_REACH if name == "pace" else _REACH
+        squares += smooth(squares, reach)
+        count += smooth(count, reach)
         total, counted = squares.sum(axis=0), count.sum(axis=0, dtype=float)
         floor = self._floor(name) ** 2
         variance = np.maximum(bridge(total / np.where(counted > 0, counted, np.nan)), floor)
@@ -67,7 +75,9 @@ class SpreadLearner:
         trial, count, tags = self._trial, len(self._trial.batches), trend.shape[1]
         rows = trial.arrivals[:, :: self._stride]
 
-        def products(numbers: Floats) -> Floats:
+        floor = self._floor("trend")[:: self._stride, :tags] ** 2
+
+        def products(numbers: Ints) -> Floats:
             held = trend[rows[numbers]].transpose(1, 0, 2)
             sums = held.transpose(0, 2, 1) @ held
             return smooth(sums.reshape(len(sums), -1), _REACH).reshape(sums.shape)
@@ -76,7 +86,7 @@ class SpreadLearner:
             covariance = sums / batches
             # The fewer batches there are to a tag, the less their correlations are believed.
             diagonal = np.einsum("kaa->ka", covariance)
-            diagonal += _SHRINK * (tags / batches) ** 3 * diagonal + 1e-4
+            diagonal[:] = np.maximum(diagonal * (1 + _SHRINKAGE * (tags / batches) ** 3), floor)
             return np.linalg.inv(covariance)
 
         total = products(np.arange(count))
@@ -108,4 +118,4 @@ class SpreadLearner:
         typical = np.median(peaks.mean(axis=0)) + 1e-12
         total, count = peaks.sum(axis=0) / typical + _PRIOR_BATCHES, len(peaks) + _PRIOR_BATCHES
         by_others = (total - peaks / typical) / (count - 1)
-        return np.maximum(total / count, _MINW), np.maximum(by_others, _MINW)
+        return np.maximum(total / count, _NARROWEST), np.maximum(by_others, _NARROWEST)

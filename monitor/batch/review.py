@@ -1,18 +1,18 @@
 """What `fit` and `inspect` say about a batch model."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from monitor.arrays import Bools, Floats, Ints
 from monitor.batch.alignment import Clock
-from monitor.batch.calibration import Calibration
+from monitor.batch.calibration import Calibration, alarm_limits
 from monitor.batch.fit_outlook import QUARTERS, QualityCheck
 from monitor.batch.model import statistic_names
 from monitor.batch.options import BatchOptions
 from monitor.batch.selection import Selection
 from monitor.batch.trial import Trial
-from monitor.stats.maxima import joint_limits
 from monitor.summary import Section
 
 _ENOUGH = 20  # batches
@@ -25,7 +25,7 @@ class Review:
 
     used: Bools  # (I,) false for those that were then left out of the model
     peaks: Floats  # (I, S)
-    limits: Floats  # (S,)
+    share: float  # of good batches that may alarm
     culprits: Ints  # (I,) the tag that strayed most
 
     @classmethod
@@ -38,26 +38,25 @@ class Review:
             latest = peaks, culprits
             peaks, culprits = earlier.peaks.copy(), earlier.culprits.copy()
             peaks[used], culprits[used] = latest
-        return cls(used.copy(), peaks, joint_limits(peaks, share), culprits)
+        return cls(used.copy(), peaks, share, culprits)
 
     def gross(self) -> Ints:
         """The batches in use that are far beyond the limits, worst first."""
         # The bar is that of the default share, so that a laxer one does not cast out more.
-        bar = _GROSS * joint_limits(self.peaks, BatchOptions().false_alarm_rate)
+        bar = _GROSS * alarm_limits(self.peaks, BatchOptions().false_alarm_rate)
         excess = self.used * (self.peaks / bar).max(axis=1)
         return np.argsort(-excess)[: int((excess > 1).sum())]
 
+    @cached_property
+    def ratios(self) -> Floats:
+        """Each batch's peaks over limits that were set without it, (I, S)."""
+        others = (np.delete(self.peaks, number, axis=0) for number in range(len(self.peaks)))
+        return self.peaks / np.array([alarm_limits(peaks, self.share) for peaks in others])
+
     @property
     def severity(self) -> Floats:
-        severity: Floats = (self.peaks / self.limits).max(axis=1)
+        severity: Floats = self.ratios.max(axis=1)
         return severity
-
-    def false_alarms(self, share: float) -> int:
-        """The batches that alarm under limits that were set without them."""
-        return sum(
-            bool((own > joint_limits(np.delete(self.peaks, number, axis=0), share)).any())
-            for number, own in enumerate(self.peaks)
-        )
 
 
 def describe(
@@ -106,7 +105,7 @@ def _alignment(trial: Trial, options: BatchOptions) -> str:
 
 def _held_out(options: BatchOptions, review: Review, coverage: Floats) -> Section:
     count, share = len(review.peaks), options.false_alarm_rate
-    alarms = review.false_alarms(share)
+    alarms = int((review.severity > 1).sum())
     points = ", ".join(
         f"{_percent(held)} at {_percent(done)} done"
         for held, done in zip(coverage, QUARTERS, strict=True)
@@ -132,7 +131,7 @@ def _held_out(options: BatchOptions, review: Review, coverage: Floats) -> Sectio
 def _odd_batches(selection: Selection, trial: Trial, review: Review) -> Section:
     names, rows = statistic_names(trial.alignment), []
     for number in np.argsort(-review.severity)[: int((review.severity > 1).sum())]:
-        statistic = names[(review.peaks[number] / review.limits).argmax()]
+        statistic = names[review.ratios[number].argmax()]
         finding = f"looks abnormal: {statistic} is {review.severity[number]:.3g} times its limit"
         if statistic not in ("pace", "stall"):
             finding += f", and {selection.tags[review.culprits[number]]} strays most"
