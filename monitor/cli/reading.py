@@ -1,5 +1,6 @@
 """The options of every command that reads recordings."""
 
+import codecs
 import io
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import fields
@@ -93,9 +94,10 @@ def _period(text: str) -> int:
 
 def _encoding(name: str) -> str:
     try:
-        return io.TextIOWrapper(io.BytesIO(), encoding=name).encoding
+        io.TextIOWrapper(io.BytesIO(), encoding=name)  # refuses codecs that are not for text
     except LookupError:
         raise ArgumentTypeError(f"{name!r} is no encoding: name one like cp1252") from None
+    return ReadOptions.encoding if codecs.lookup(name).name == "utf-8" else name
 
 
 def _codes(text: str) -> tuple[str, ...]:
