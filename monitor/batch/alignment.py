@@ -92,8 +92,8 @@ class Warp:
         """Of each row at each position, (n, K), up to a factor for the row."""
         bins = self.in_bins(values)
         # A reading that is missing, or far from all that was ever seen, says nothing.
-        bins = np.where((bins >= 0) & (bins < BINS), bins, BINS).astype(np.int64)
-        entries = (bins + (BINS + 1) * np.arange(len(self.columns))).T
+        found = np.where((bins >= 0) & (bins < BINS), bins, BINS).astype(np.int64)
+        entries = (found + (BINS + 1) * np.arange(len(self.columns))).T
         logs = np.empty((len(values), self.positions), dtype=np.float32)
         for row in range(0, len(values), _CHUNK):
             chunk = slice(row, row + _CHUNK)

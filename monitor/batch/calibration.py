@@ -48,7 +48,7 @@ def calibrate(trial: Trial, share: float) -> Calibration:
     if isinstance(trial.alignment, Warp):
         schedule = np.median(age[trial.arrivals], axis=0)
         lag, state = age - schedule[trial.reached], np.tile(fresh_pace(), (len(batches), 1))
-        statistics.append(read_pace(runs, lag, trial.reached, age, state, learner))
+        statistics.append(read_pace(runs, lag, trial.reached, batches.steps, age, state, learner))
 
     distance = (charts.level.sum(axis=1) + tags - charts.observed) / tags
     near = max(float(np.quantile(distance, 0.99)), 1.0)
@@ -64,7 +64,7 @@ def calibrate(trial: Trial, share: float) -> Calibration:
             schedule=schedule,
             slack=0.0 if isinstance(trial.alignment, Clock) else _slack(batches.durations),
             near=near,
-            far=max(float(joint_limits(farthest, share)[0]), near),
+            far=max(float(joint_limits(farthest, share / 5)[0]), near),
         ),
         peaks=peaks,
         tag_peaks=batches.peaks(np.maximum(charts.drift, charts.residual)),

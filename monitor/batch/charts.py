@@ -24,6 +24,7 @@ MAX_RELATED = 100  # `pattern` costs the square of its number of tags, so it tak
 
 _CLIP = 5.0  # spreads; a spike does not linger in the averages
 _STRAY = 2.0  # spreads
+_GAP = 2  # periods
 _LONG_AGO = 1000.0  # periods
 _CACHE = 1 << 16  # floats
 
@@ -115,7 +116,7 @@ def read_charts(
 
     # After a gap or a tag's outage some averages are stale, and count only as they recover.
     outage = 2 * presence[:, :MAX_RELATED].min(axis=1) <= presence.max(axis=1)
-    upsets = np.where(np.column_stack([steps > 2, outage]), age[:, None], -_LONG_AGO)
+    upsets = np.where(np.column_stack([steps > _GAP, outage]), age[:, None], -_LONG_AGO)
     elapsed = np.minimum(age[:, None] - running_peak(runs, upsets, state[:, -2:]), _LONG_AGO)
     recovered = 1 - np.array([1 - FAST, 1 - SLOW / 2]) ** elapsed
 
@@ -149,7 +150,13 @@ def fresh_pace() -> Floats:
 
 
 def read_pace(
-    runs: Runs, lag: Floats, reached: Ints, age: Floats, state: Floats, yardstick: Yardstick
+    runs: Runs,
+    lag: Floats,
+    reached: Ints,
+    steps: Floats,
+    age: Floats,
+    state: Floats,
+    yardstick: Yardstick,
 ) -> Floats:
     """PACE_STATISTICS, (n, 2), from each row's periods behind the usual schedule.
 
@@ -157,6 +164,7 @@ def read_pace(
     `stall` watches the time since the batch last made headway.
     """
     advanced = reached > runs.shift(reached.astype(float), state[:, 0])
+    advanced |= steps > _GAP  # nobody saw it wait
     marks = np.column_stack([reached, np.where(advanced, age, -1.0)])
     waiting = age - running_peak(runs, marks, state[:, :2])[:, 1]
     change = lag - accumulate(runs, SLOW * lag[:, None], 1 - SLOW, state[:, 2:])[:, 0]

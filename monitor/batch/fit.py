@@ -1,7 +1,6 @@
 """Fitting a batch model: choose the batches, align them, try them held out, and set the limits."""
 
 from collections.abc import Mapping
-from itertools import count
 
 import numpy as np
 
@@ -78,8 +77,8 @@ def _screen(
     indicator = _indicator(everything, selection.tags, options.indicator)
     uneven = options.align == "auto" and not _in_step(everything)
     warped = uneven or options.align == "warp" or indicator is not None
-    used, review = np.ones(len(everything), dtype=bool), None
-    for attempt in count(1):
+    used, review, attempt = np.ones(len(everything), dtype=bool), None, 1
+    while True:
         batches, done = everything.take(np.flatnonzero(used)), 0.9 * (attempt - 1) / _ROUNDS
         progress("Aligning the batches", done)
         usual = int(np.median(batches.durations))
@@ -92,9 +91,9 @@ def _screen(
         review = Review.of(calibration, used, share, earlier=review)
         gross = review.gross()[: max(int(room - (~used).sum()), 0)]
         if attempt == _ROUNDS or not len(gross):
-            break
-        used[gross] = False
-    return trial, calibration, review
+            return trial, calibration, review
+        used[gross], attempt = False, attempt + 1
+        del trial  # the largest thing in memory
 
 
 def _in_step(batches: Batches) -> bool:

@@ -7,7 +7,7 @@ from scipy.special import chdtri, fdtri, stdtrit
 
 from monitor.arrays import Floats
 from monitor.batch.outlook import Courses, Qualities
-from monitor.batch.training import bridge, mean_by_position, smooth
+from monitor.batch.training import mean_by_position, smooth
 from monitor.batch.trial import Trial
 
 QUARTERS = (0.25, 0.5, 0.75)  # the points of a batch at which forecasts are checked
@@ -29,7 +29,7 @@ def in_control_size(components: int) -> float:
 
 
 def score_covariance(trial: Trial, isotropic: bool) -> tuple[Floats | None, Floats]:
-    """The covariance of the forecast by position, unless isotropic, and its coverage at QUARTERS."""
+    """The forecast's covariance by position, unless isotropic, and its coverage at QUARTERS."""
     projection, a, count = trial.projection, trial.projection.components, len(trial.batches)
     scores = trial.forecast[:, :a]
     errors = scores[trial.batches.runs.last, None] - scores[trial.arrivals]

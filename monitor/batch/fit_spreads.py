@@ -87,7 +87,7 @@ class SpreadLearner:
             # The fewer batches there are to a tag, the less their correlations are believed.
             diagonal = np.einsum("kaa->ka", covariance)
             diagonal[:] = np.maximum(diagonal * (1 + _SHRINKAGE * (tags / batches) ** 3), floor)
-            return np.linalg.inv(covariance)
+            return np.asarray(np.linalg.inv(covariance), dtype=float)
 
         total = products(np.arange(count))
         self._precision = precision(total, count)
@@ -107,10 +107,11 @@ class SpreadLearner:
         if name not in _DERIVED:
             return trial.floor
         source, least = _DERIVED[name]
-        return np.maximum(trial.floor / self._signals[source], least)
+        floor: Floats = np.maximum(trial.floor / self._signals[source], least)
+        return floor
 
     def _spikiness(self, standard: Floats) -> tuple[Floats, Floats]:
-        """Each tag's mean squared peak over the typical tag's, (J,), and without each batch, (I, J).
+        """Each tag's mean peak over the typical tag's, (J,), and the same less each batch, (I, J).
 
         These charts report their worst tag. Widening the spiky ones keeps the others sharp.
         """

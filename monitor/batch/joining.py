@@ -32,7 +32,7 @@ class Landmarks:
     far: float  # the distance that good batches seldom pass
 
     def fresh_state(self) -> Floats:
-        """Whether it was joined, abnormal samples in a row, whether it alarmed; its first sample."""
+        """Joined or not, abnormal samples in a row, alarmed or not; then the first sample."""
         return np.zeros(3 + self.mean.shape[1])
 
     def joined(
@@ -70,11 +70,8 @@ class Landmarks:
     def _started_earlier(self, first: Floats, latest: Floats, age: Floats) -> Bools:
         then, now = self._distances(first), self._distances(latest)
         # Where a batch that had been at each position then would be now, give or take.
-        leeway = (
-            self.slack * age[:, None]
-            + np.diff(self.schedule).max(initial=1) * (age[:, None] > 0) * (self.slack > 0)
-            + 0.5
-        )
+        coarseness = np.diff(self.schedule).max() if self.slack else 0.0
+        leeway = np.where(age > 0, self.slack * age + coarseness, 0.0)[:, None] + 0.5
         due = self.schedule + age[:, None]
         low = np.searchsorted(self.schedule, due - leeway)
         high = np.searchsorted(self.schedule, due + leeway, side="right")

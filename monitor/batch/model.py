@@ -115,7 +115,7 @@ class BatchModel:
         reason = np.zeros(runs.rows, dtype=np.int64)
         if isinstance(self.alignment, Warp):
             lag = age - self.landmarks.schedule[reached]
-            pace = read_pace(runs, lag, reached, age, memory["pace"], usual)
+            pace = read_pace(runs, lag, reached, steps, age, memory["pace"], usual)
             left = self.remaining[position]
         else:
             pace, left = np.empty((runs.rows, 0)), np.maximum(self.remaining[0] - age, 0)
@@ -128,7 +128,7 @@ class BatchModel:
         outputs = np.column_stack([scores, position / (len(self.remaining) - 1), position, left])
 
         if inputs.unannounced is not None and inputs.unannounced.any():
-            over = (statistics > limits)[:, :_OVERRUN].any(axis=1)
+            over = (statistics > limits)[:, :_OVERRUN].sum(axis=1) > 0
             doubt = inputs.unannounced
             joined = self.landmarks.joined(runs, values, age, over, doubt, memory["joining"])
             if (rows := np.flatnonzero(joined & (reason != Reason.too_few_tags))).size:

@@ -95,7 +95,7 @@ class Projection:
 
         products = sums[:, :-a].reshape(products.shape)
         b, g = products[:, :, :1], products[:, :, 1:]
-        latent = np.linalg.solve(g[:, :a] + self.prior, b[:, :a])
+        latent = np.asarray(np.linalg.solve(g[:, :a] + self.prior, b[:, :a]), dtype=float)
         forecast = (b + (self._whole - g) @ latent)[:, :, 0]
         forecast[:, a:] += self.offsets
         return Projected(

@@ -51,7 +51,8 @@ class Review:
     def ratios(self) -> Floats:
         """Each batch's peaks over limits that were set without it, (I, S)."""
         others = (np.delete(self.peaks, number, axis=0) for number in range(len(self.peaks)))
-        return self.peaks / np.array([alarm_limits(peaks, self.share) for peaks in others])
+        ratios: Floats = self.peaks / [alarm_limits(peaks, self.share) for peaks in others]
+        return ratios
 
     @property
     def severity(self) -> Floats:
@@ -137,8 +138,8 @@ def _odd_batches(selection: Selection, trial: Trial, review: Review) -> Section:
             finding += f", and {selection.tags[review.culprits[number]]} strays most"
         fate = "kept" if review.used[number] else "left out"
         rows.append((selection.batches.ids[number], finding, fate))
-    notes = ("If a batch was in fact bad, fit again with --exclude: the limits will be tighter.",)
-    notes = notes if rows else ()
+    advice = "If a batch was in fact bad, fit again with --exclude: the limits will be tighter."
+    notes = (advice,) if rows else ()
     rows += [(batch, why, "left out") for batch, why in selection.set_aside.items()]
     return Section("Batches to look at", tuple(rows), ("Batch", "Finding", "In the model"), notes)
 

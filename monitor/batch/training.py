@@ -36,7 +36,8 @@ class Batches:
     @property
     def durations(self) -> Floats:
         """In periods, the last sample's included, (I,)."""
-        return self.age[self.runs.last] + 1
+        durations: Floats = self.age[self.runs.last] + 1
+        return durations
 
     def slices(self) -> Iterator[slice]:
         return map(slice, self.runs.first.tolist(), (self.runs.last + 1).tolist())
@@ -61,7 +62,7 @@ class Batches:
         return Inputs(self.runs, self.values, self.steps, self.phases)
 
     def cells(self, values: Floats, position: Ints, positions: int) -> Floats:
-        """Each batch's mean of `values`, (n, columns), at each position: (I, K, columns), or NaN."""
+        """Each batch's mean of `values`, (n, c), at each position: (I, K, c), or NaN."""
         size, cell = len(self) * positions, self.runs.run * positions + position
         means = np.full((size, values.shape[1]), np.nan)
         if (np.diff(cell) > 0).all():
@@ -77,7 +78,8 @@ class Batches:
         """Each batch's first row at or past each position, or else its last row, (I, K)."""
         wanted = np.arange(len(self) * positions).reshape(-1, positions)
         rows = np.searchsorted(self.runs.run * positions + reached, wanted)
-        return np.minimum(rows, self.runs.last[:, None])
+        arrivals: Ints = np.minimum(rows, self.runs.last[:, None])
+        return arrivals
 
     def peaks(self, values: Floats) -> Floats:
         """The highest level that each column holds for long enough to alarm, (I, columns)."""

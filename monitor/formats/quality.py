@@ -1,4 +1,4 @@
-"""The laboratory's final results: a table with a row for each batch and a column for each quality."""
+"""The laboratory's final results: a row for each batch and a column for each quality."""
 
 from pathlib import Path
 
