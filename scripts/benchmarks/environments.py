@@ -30,6 +30,6 @@ def python_with(requirements: tuple[str, ...]) -> Path:
 
 def cost_of(python: Path | str, program: str, *arguments: object) -> float:
     """Run a program from rivals/. Its last line is its CPU time per sample, in seconds."""
-    command = [python, "-W", "ignore", PROGRAMS / program, *map(str, arguments)]
+    command = [python, PROGRAMS / program, *map(str, arguments)]
     output = subprocess.check_output(command, env=os.environ | ONE_THREAD, text=True, timeout=900)
     return float(output.splitlines()[-1])

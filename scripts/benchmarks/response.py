@@ -20,7 +20,7 @@ from scripts.benchmarks.workshop import TE_TAGS, Row, Workshop, at_most, figure
 from tests.support.kafka import Daemon
 
 SECONDS = 20
-PARCEL = 250  # samples published at a time
+TICK = 0.02  # seconds between publishing all the samples that have come due
 UPSET = 8  # samples
 OVERVIEW = "/"
 
@@ -73,10 +73,12 @@ async def _time_alarms(rig: Rig, steps: int, rate: float) -> tuple[list[float], 
         ) as reader,
     ):
         listening = asyncio.create_task(listen(reader))
-        records, start = fleet.records(span), time.perf_counter() + 1
-        while parcel := list(islice(records, PARCEL)):
-            await asyncio.sleep(start + len(sent) * PARCEL / rate - time.perf_counter())
-            sent.append(time.perf_counter())
+        await asyncio.sleep(1)
+        records, start = fleet.records(span), time.perf_counter()
+        while len(sent) < steps * UNITS:
+            await asyncio.sleep(TICK - (time.perf_counter() - start) % TICK)
+            parcel = list(islice(records, round((time.perf_counter() - start) * rate) - len(sent)))
+            sent += [time.perf_counter()] * len(parcel)
             await send(producer, site.samples, parcel)
         achieved = steps * UNITS / (time.perf_counter() - start)
         rig.step += steps
@@ -88,7 +90,7 @@ async def _time_alarms(rig: Rig, steps: int, rate: float) -> tuple[list[float], 
     unit_of = {unit_name(unit): unit for unit in range(UNITS)}
     alarms = [(moment, orjson.loads(message)) for moment, message in heard]
     return [
-        1000 * (moment - sent[(step_of[alarm["time"]] * UNITS + unit_of[alarm["unit"]]) // PARCEL])
+        1000 * (moment - sent[step_of[alarm["time"]] * UNITS + unit_of[alarm["unit"]]])
         for moment, alarm in alarms
         if alarm["state"] == "raised" and alarm["time"] in step_of
     ], achieved
