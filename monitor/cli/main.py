@@ -1,6 +1,7 @@
 """The `monitor` command. Only the chosen command's module is imported, so help is quick."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -27,6 +28,10 @@ FITS = {
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exit status: 0 done, 2 bad usage or input, 1 anything else."""
     words = list(sys.argv[1:] if arguments is None else arguments)
+    # On matrices of this size, more threads mostly spin. It must be said before NumPy loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         args = _parser(words).parse_args(words)
         args.run(args)
