@@ -108,6 +108,7 @@ def _scatter(trial: Trial) -> tuple[Floats, Floats]:
     t2 = []
     for own, rows in zip(held, trial.batches.slices(), strict=True):
         others = steadied((total - own[:, :, None] * own[:, None, :]) / (count - 1))
-        reached, lost = trial.reached[rows], trial.lost[rows]
+        # No allowance for lost readings: it would lower the limit for batches that lose none.
+        reached, lost = trial.reached[rows], np.zeros_like(scores[rows])
         t2.append(hotelling(trial.projection, others, reached, scores[rows], lost))
     return steadied(total / count), np.concatenate(t2)

@@ -24,6 +24,7 @@ MAX_RELATED = 100  # `pattern` costs the square of its number of tags, so it tak
 
 _CLIP = 5.0  # spreads; a spike does not linger in the averages
 _STRAY = 2.0  # spreads
+_ABSENT = 0.02  # the share of recent readings below which a tag is gone
 _GAP = 2  # periods
 _LONG_AGO = 1000.0  # periods
 _CACHE = 1 << 16  # floats
@@ -64,7 +65,7 @@ class SpreadsAt:
 
 @dataclass(frozen=True)
 class Charts:
-    """Squared signals of n samples, each (n, J), with 0 for a missing reading."""
+    """Squared signals of n samples, each (n, J), with 0 where there is nothing to go on."""
 
     level: Floats  # the distance from the mean trajectory
     offset: Floats  # its moving average
@@ -94,7 +95,6 @@ def read_charts(
     tags = deviation.shape[1]
     memory = (state[:, start : start + tags] for start in range(0, 5 * tags, tags))
     missing = np.isnan(deviation)
-    blank = 0 * deviation
 
     def average(signal: Floats, weight: float) -> Floats:
         return accumulate(runs, weight * signal, 1 - weight, next(memory))
@@ -118,15 +118,19 @@ def read_charts(
     outage = 2 * presence[:, :MAX_RELATED].min(axis=1) <= presence.max(axis=1)
     upsets = np.where(np.column_stack([steps > _GAP, outage]), age[:, None], -_LONG_AGO)
     elapsed = np.minimum(age[:, None] - running_peak(runs, upsets, state[:, -2:]), _LONG_AGO)
-    recovered = 1 - np.array([1 - FAST, 1 - SLOW / 2]) ** elapsed
+    recovered = 1 - np.array([1 - FAST, 1 - SLOW]) ** elapsed
 
     jump = ((presence - FAST) * level - (offset - FAST * bounded)) * recovered[:, :1]
     jump = squared(yardstick.standardise("jump", jump))
+    # The averages still count between the readings of a tag that is logged seldom.
+    blank = np.where(presence < _ABSENT, np.nan, 0.0)
     offset = squared(yardstick.standardise("offset", offset + blank))
     drift = np.maximum(offset, squared(yardstick.standardise("lasting", lasting + blank)))
+    del bounded, presence, lasting, blank  # in fitting, each is as large as the whole history
 
-    trend = trend[:, :MAX_RELATED] * recovered[:, 1:] ** 2
+    trend = trend[:, :MAX_RELATED]
     weighed, diagonal = yardstick.decorrelate(trend)
+    weighed *= recovered[:, 1:] ** 3
     misfit = np.zeros(level.shape)
     misfit[:, :MAX_RELATED] = weighed * weighed / diagonal
     misfit[missing] = 0

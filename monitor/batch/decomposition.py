@@ -48,19 +48,22 @@ def unfold(batches: Batches, position: Ints, reached: Ints, positions: int) -> F
 
 
 def spread_floor(values: Floats, cells: Floats) -> Floats:
-    """The least spread that each tag is granted at any position, (J,)."""
+    """The least spread that each tag is granted at each position, (K, J)."""
     mean = mean_by_position(cells)
     spreads = _spread(cells - mean)
-    floor = np.empty(values.shape[1])
+    floor = np.empty(mean.shape)
+    unknown = (~np.isnan(cells)).sum(axis=0) < 3
     for tag, column in enumerate(values.T):
         levels = np.unique(column[~np.isnan(column)])
         span, size = np.ptp(levels), np.abs(levels).max()
         moving = spreads[spreads[:, tag] > 1e-9 * size, tag]
         if len(moving):
             # One count of a coarse sensor is no news, but a valve's whole travel is.
-            floor[tag] = max(0.1 * np.median(moving), min(np.diff(levels).min() / 2, span / 50))
+            floor[:, tag] = max(0.1 * np.median(moving), min(np.diff(levels).min() / 2, span / 50))
         else:
-            floor[tag] = max(1e-3 * span, 1e-5 * size, 1e-12)
+            floor[:, tag] = max(1e-3 * span, 1e-5 * size, 1e-12)
+        # Where a tag was hardly ever read, anything in its range may be normal.
+        floor[unknown[:, tag], tag] = max(span, floor[0, tag])
     return floor
 
 

@@ -93,7 +93,7 @@ def _screen(
         if attempt == _ROUNDS or not len(gross):
             return trial, calibration, review
         used[gross], attempt = False, attempt + 1
-        del trial  # the largest thing in memory
+        del trial  # so that two are never in memory together
 
 
 def _in_step(batches: Batches) -> bool:

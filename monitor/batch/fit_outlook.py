@@ -1,5 +1,6 @@
 """The errors of every kind of forecast, measured on held-out batches."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,17 +43,29 @@ def score_covariance(trial: Trial, isotropic: bool) -> tuple[Floats | None, Floa
         factor = a * float(fdtri(a, freedom, 0.95)) / freedom / in_control_size(a)
         return factor * total + tiny
 
-    at = [int(share * trial.alignment.positions) for share in QUARTERS]
-    missed = errors[:, at, :, None]
+    def distances(shares: Sequence[float]) -> Floats:
+        """Of each batch's errors at some points of its run, over the size of the 95 % region."""
+        at = [int(share * trial.alignment.positions) for share in shares]
+        missed, loadings = errors[:, at, :, None], projection.loadings
+        if isotropic:
+            seen = np.einsum("kja,kjb->kab", loadings, loadings).cumsum(axis=0)
+            claimed = projection.isotropic_covariance(seen[at]) + tiny
+        else:
+            claimed = widened(total[at] - missed * missed.swapaxes(2, 3), count - 1)
+        squares: Floats = (missed * np.linalg.solve(claimed, missed)).sum(axis=(2, 3))
+        return squares / in_control_size(a)
+
     if isotropic:
-        seen = np.einsum("kja,kjb->kab", projection.loadings, projection.loadings).cumsum(axis=0)
-        claimed = projection.isotropic_covariance(seen[at]) + tiny
-    else:
-        claimed = widened(total[at] - missed * missed.swapaxes(2, 3), count - 1)
-    distance = (missed * np.linalg.solve(claimed, missed)).sum(axis=(2, 3))
-    return None if isotropic else widened(total, count), (distance <= in_control_size(a)).mean(
-        axis=0
-    )
+        return None, (distances(QUARTERS) <= 1).mean(axis=0)
+
+    # Errors with heavier tails than a Gaussian's call for a wider region still.
+    tried = distances([tenth / 10 for tenth in range(1, 10)])
+
+    def stretch(tried: Floats) -> float:
+        return max(float(np.quantile(tried, 0.95)), 1.0)
+
+    by_others = np.array([[stretch(np.delete(tried, own, axis=0))] for own in range(count)])
+    return stretch(tried) * widened(total, count), (distances(QUARTERS) <= by_others).mean(axis=0)
 
 
 def fit_qualities(

@@ -122,6 +122,11 @@ def _held_out(options: BatchOptions, review: Review, coverage: Floats) -> Sectio
             f"{count} batches are few for a false-alarm share of {100 * share:g} %, so the limits "
             f"are rough and may miss small faults. Fit on {max(30, round(1 / share))} or more."
         )
+    if alarms > count * share + 1.5 * (count * share) ** 0.5:
+        warnings.append(
+            "More batches alarm than the share allows, since some are far from the rest. If "
+            "those are good, expect about as many false alarms as are shown here."
+        )
     if options.forecast == "isotropic" and coverage.mean() < 0.85:
         warnings.append(
             "The published formula is too sure of itself here: use the default forecast."

@@ -71,7 +71,7 @@ def select(history: History, exclude: Sequence[str]) -> Selection:
     kept = np.flatnonzero(reasons == "")
     _require(len(kept))
     return Selection(
-        batches=replace(batches, values=batches.values[:, usable]).take(kept),
+        batches=replace(batches, values=batches.values.compress(usable, axis=1)).take(kept),
         tags=tuple(tag for tag, use in zip(history.samples.tags, usable, strict=True) if use),
         set_aside={batch: why for batch, why in zip(batches.ids, reasons, strict=True) if why},
         warnings=warnings,

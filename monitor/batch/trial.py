@@ -31,7 +31,7 @@ class Trial:
     projection: Projection
     spectrum: Floats
     cells: Floats  # (I, K, J) the aligned readings
-    floor: Floats  # (J,) the least spread of each tag
+    floor: Floats  # (K, J) the least spread of each tag
     folds: list[tuple[Ints, Projection]]  # the batches held out, and the model without them
     position: Ints  # (n,)
     reached: Ints  # (n,)
@@ -41,7 +41,6 @@ class Trial:
     residual: Floats
     forecast: Floats
     latent: Floats
-    lost: Floats
 
 
 def run_trial(
@@ -83,9 +82,8 @@ def run_trial(
         state = np.tile(model.fresh_state(), (len(part), 1))
         result = model.project(part.runs, part.values, place, part.steps, state)
         result.forecast[:, :a] = result.forecast[:, :a] @ rotation
-        lost = result.lost @ rotation**2
-        results.append((result.deviation, result.residual, result.forecast, result.latent, lost))
-    deviation, residual, forecast, latent, lost = map(np.concatenate, zip(*results, strict=True))
+        results.append((result.deviation, result.residual, result.forecast, result.latent))
+    deviation, residual, forecast, latent = map(np.concatenate, zip(*results, strict=True))
     return Trial(
         batches=batches,
         alignment=alignment,
@@ -101,7 +99,6 @@ def run_trial(
         residual=residual,
         forecast=forecast,
         latent=latent,
-        lost=lost,
     )
 
 

@@ -6,6 +6,7 @@ from monitor.arrays import Floats
 
 _TAIL = 0.3  # the share of the trials from which the tail is estimated
 _SPREAD_PRIOR = 30  # trials
+_COUNTABLE = 8  # trials
 
 # On the common scale the median is 0 and the 90 % point is 1. The mean excess in the tail is then
 # about 0.5 for a normal distribution and 0.6 for an exponential one, and less for the worst of
@@ -16,10 +17,11 @@ _WILD_EXCESS = 1.3  # a trial further out counts as this far, so that it cannot 
 
 
 def joint_limits(peaks: Floats, share: float) -> Floats:
-    """Limits, (S,), such that a new trial passes any of them with chance `share`. Peaks are (I, S).
+    """Limits, (S,), such that a new trial passes one with a chance near `share`. Peaks are (I, S).
 
     Log peaks are put on one scale, so that only a statistic with wild peaks gets a wide limit.
-    One level on that scale is then set for the worst statistic of each trial.
+    One level on that scale is then set for the worst statistic of each trial. With few trials
+    the scale is partly a guess, and a tail far wilder than the others can double the chance.
     """
     logs = np.log(peaks)
     centre, upper = np.quantile(logs, [0.5, 0.9], axis=0)
@@ -44,4 +46,7 @@ def _tail_limit(values: Floats, share: float) -> float:
     excess = np.minimum(ordered[:k] - ordered[k], _WILD_EXCESS).sum()
     beyond = share * (len(values) + 1) / (k + 1)
     total = excess + _EXCESS_PRIOR * _USUAL_EXCESS
-    return float(ordered[k] + total * (beyond ** (-1 / (k + _EXCESS_PRIOR)) - 1))
+    fitted = ordered[k] + total * (beyond ** (-1 / (k + _EXCESS_PRIOR)) - 1)
+    # With enough values beyond the limit, counting them holds whatever the tail's shape.
+    rank = int(share * (len(values) + 1))
+    return float(max(fitted, ordered[rank - 1]) if rank >= _COUNTABLE else fitted)

@@ -1,10 +1,13 @@
 """Batch processes drawn at random, and a way to run batches through a model."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+import pytest
 
 from monitor.batch.fit import BatchOptions, fit_batch
+from monitor.batch.model import BatchModel
 from monitor.samples import History, Samples
 from monitor.scoring import Inputs, Verdict
 from monitor.stats.runs import Runs
@@ -92,3 +95,41 @@ def first_alarms(model, batches, phases=None, unannounced=False) -> np.ndarray:
     abnormal = score(model, batches, phases, unannounced).verdict == Verdict.abnormal
     raised = runs.count(abnormal, ~abnormal, np.zeros(len(runs), dtype=int)) >= model.on_delay
     return np.minimum.reduceat(np.where(raised, runs.rank, np.inf), runs.first)
+
+
+@dataclass(frozen=True)
+class Case:
+    """A model of 40 batches, and 100 good ones that it has not seen."""
+
+    model: BatchModel
+    unseen: list[np.ndarray]
+    phases: list[list[str]] | None
+    traits: np.ndarray
+
+
+@cache
+def case(kind: str) -> Case:
+    """Batches that keep the `clock`, or are aligned by `warp`, `phase` or `indicator`."""
+    recipe = Recipe(seed=1, unevenness=0.0 if kind == "clock" else 0.12)
+    batches, phases, traits = map(list, zip(*recipe.draw(140, seed=0), strict=True))
+    phases = phases if kind == "phase" else None
+    quality = {"yield": {f"b{number}": 80 + 2 * traits[number][0] for number in range(40)}}
+    indicator = "t0" if kind == "indicator" else None
+    model = fit(batches[:40], phases and phases[:40], indicator=indicator, quality=quality)
+    return Case(model, batches[40:], phases and phases[40:], np.array(traits[40:]))
+
+
+@pytest.fixture(params=["clock", "warp", "phase", "indicator"])
+def each_alignment(request) -> Case:
+    return case(request.param)
+
+
+def output(model, scores, name: str) -> np.ndarray:
+    return scores.outputs[:, model.outputs.index(name)]
+
+
+def offset(model, batch, tag: int, spreads: float, start: int) -> np.ndarray:
+    """A copy of a batch with one sensor off by some of its usual batch-to-batch spreads."""
+    faulty = batch.copy()
+    faulty[start:, tag] += spreads * np.median(model.projection.scale[:, tag])
+    return faulty
