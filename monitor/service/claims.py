@@ -123,7 +123,7 @@ class Claimant:
         return [
             (
                 f"{self._partition}/{unit}".encode(),
-                orjson.dumps(tuple(self._own[unit])) if unit in self._own else None,
+                b"[%d,%d]" % self._own[unit] if unit in self._own else None,
             )
             for unit in changed
         ]

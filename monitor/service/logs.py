@@ -29,6 +29,13 @@ def configure_logs(settings: LogSettings) -> None:
     # below WARNING, because its debug lines hold whole requests, passwords included.
     verbose = settings.level == "debug"
     logging.getLogger("aiokafka").setLevel(logging.WARNING if verbose else logging.CRITICAL)
+    logging.getLogger("asyncio").addFilter(_not_from_an_abandoned_client)
+
+
+def _not_from_an_abandoned_client(record: logging.LogRecord) -> bool:
+    """A Kafka client dropped in an outage leaves tasks behind, which asyncio reports as errors."""
+    error = record.exc_info[1] if record.exc_info else None
+    return "aiokafka" not in record.getMessage() + type(error).__module__
 
 
 @dataclass
