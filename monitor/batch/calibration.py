@@ -51,7 +51,9 @@ def calibrate(trial: Trial, share: float) -> Calibration:
         statistics.append(read_pace(runs, lag, trial.reached, batches.steps, age, state, learner))
 
     distance = (charts.level.sum(axis=1) + tags - charts.observed) / tags
-    near = max(float(np.quantile(distance, 0.99)), 1.0)
+    common, rare = np.quantile(distance, [0.9, 0.99])
+    # Were wild samples to set this, a bad start would suit some later position by chance.
+    near = float(np.clip(rare, 1.0, max(2.5 * common, 1.0)))
     farthest = np.maximum(batches.peaks(distance[:, None]), 1.0)
     # A peak below one spread is no peak, and a limit there would be meaningless.
     peaks = np.maximum(batches.peaks(np.column_stack(statistics)), 1.0)
