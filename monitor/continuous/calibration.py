@@ -8,7 +8,6 @@ from scipy.ndimage import binary_dilation
 from scipy.special import stdtrit
 
 from monitor.arrays import Bools, Floats, Ints
-from monitor.continuous.cleaning import FEWEST_ROWS, unusual
 from monitor.continuous.detector import (
     DISTANCE,
     KERNEL,
@@ -20,6 +19,7 @@ from monitor.continuous.detector import (
     Detector,
     Measures,
 )
+from monitor.continuous.outliers import FEWEST_ROWS, unusual
 from monitor.continuous.training import Training, spread_out
 from monitor.stats.limits import independent_count, upper_limit
 from monitor.stats.runs import Runs

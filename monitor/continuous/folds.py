@@ -12,9 +12,11 @@ from monitor.continuous.kpis import Kpis
 from monitor.continuous.linear import Linear
 from monitor.continuous.selection import PLAIN, Readings
 from monitor.continuous.training import Training, spread_out
+from monitor.stats.gaussian import Gaps
 
 MOST_KERNEL_ROWS = 10_000
 MOST_EXAMPLES = 1000
+MOST_CURVED_TAGS = 300  # with more, no one tag matters enough to be worth the time
 FREE = 0.98  # the share of a direction's variance that is room for wandering
 
 
@@ -53,8 +55,8 @@ class Recipe:
         slow = slow[:, np.sum(slow * self.linear.static.drift, axis=0) > FREE]
         slow /= np.sqrt(np.mean((self._rows(None) @ slow) ** 2, axis=0) * len(self.data))
         detector = replace(detector, baseline=replace(detector.baseline, slow=slow))
-        if len(detector.baseline.examples) and self.readings:
-            return replace(detector, curvature=_curvature(detector))
+        if self.readings and len(self.data.tags) <= MOST_CURVED_TAGS:
+            return replace(detector, curvature=_curvature(detector, self._rows(None)))
         return detector
 
     def _rows(self, fold: int | None) -> Floats:
@@ -76,14 +78,18 @@ class Recipe:
         return fit_kernel(features, rows, pairs, self.design, self.method)
 
 
-def _curvature(detector: Detector) -> Floats:
-    """(J, KPIs): the mean squared change in the predictions when each tag in turn is missing."""
-    examples = detector.baseline.examples
-    rows, baseline = examples[::4], replace(detector.baseline, examples=examples[1::2])
+def _curvature(detector: Detector, rows: Floats) -> Floats:
+    """(J, KPIs): how much more the predictions vary without each tag than its slope explains."""
+    rows = rows[spread_out(len(rows), 2 * MOST_EXAMPLES)]
+    baseline = detector.baseline
+    if len(baseline.examples):
+        # No row may be its own nearest example.
+        baseline, rows = replace(baseline, examples=rows[1::2]), rows[::2]
     predicted = detector.kernel.project(rows)[0]
-    changes = []
+    excess = []
     for tag in np.eye(rows.shape[1], dtype=bool):
         missing = np.broadcast_to(tag, rows.shape)
-        filled = baseline.bend(np.where(missing, np.nan, rows), rows, missing)
-        changes.append(np.mean((detector.kernel.project(filled)[0] - predicted) ** 2, axis=0))
-    return np.array(changes)
+        gaps, values = Gaps(baseline.precision, missing), np.where(missing, np.nan, rows)
+        blind = detector.kernel.project(baseline.bend(values, gaps.fill(values), missing))[0]
+        excess.append(np.mean((blind - predicted) ** 2 - gaps.variance(detector.slopes), axis=0))
+    return np.maximum(excess, 0)

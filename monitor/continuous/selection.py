@@ -106,4 +106,5 @@ def _sharpness(inputs: Floats, drift: Floats, design: Design) -> float:
     mixing = np.random.default_rng(0).standard_normal((500, len(known))) / np.sqrt(len(known))
     real = kernel.project(inputs[block])[1][:, 1:]
     fake = kernel.project(known.mean(axis=0) + mixing @ centred)[1][:, 1:]
-    return float((fake > np.quantile(real, 0.99, axis=0)).any(axis=1).mean())
+    limits = np.quantile(real, [0.95, 0.99], axis=0)
+    return float((fake[:, None] > limits).any(axis=2).mean())

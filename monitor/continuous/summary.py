@@ -45,7 +45,7 @@ def set_aside(data: Training, stretches: list[Stretch], times: Ints, drift: Floa
             iso(times[stretch.first]),
             iso(times[stretch.last]),
             f"{stretch.rows:,}",
-            "another mode, kept" if stretch.kind == "mode" else f"{stretch.kind}, set aside",
+            "a way of running, kept" if stretch.kind == "mode" else f"{stretch.kind}, set aside",
             stretch.tag,
         )
         for stretch in sorted(longest, key=lambda stretch: stretch.first)
@@ -57,7 +57,9 @@ def set_aside(data: Training, stretches: list[Stretch], times: Ints, drift: Floa
     if len(stretches) > len(rows):
         notes.append(f"These are the {len(rows)} longest of {len(stretches):,} unusual stretches.")
     if any(stretch.kind == "mode" for stretch in stretches):
-        notes.append("A mode counts as normal. If it was not, take its rows out of the data.")
+        notes.append(
+            "What was kept counts as normal. If it was not, take its rows out of the data."
+        )
     wandering = [tag for tag, room in zip(data.tags, drift, strict=True) if room @ room > ROOM / 2]
     for tags, fate in (
         (wandering, "Slow to show their range, so judged by their changes and each other"),
