@@ -48,7 +48,7 @@ def calibrate(trial: Trial, share: float) -> Calibration:
     if isinstance(trial.alignment, Warp):
         schedule = np.median(age[trial.arrivals], axis=0)
         lag, state = age - schedule[trial.reached], np.tile(fresh_pace(), (len(batches), 1))
-        statistics.append(read_pace(runs, lag, trial.reached, batches.steps, age, state, learner))
+        statistics.append(read_pace(runs, lag, trial.reached, charts.unseen, age, state, learner))
 
     distance = (charts.level.sum(axis=1) + tags - charts.observed) / tags
     common, rare = np.quantile(distance, [0.9, 0.99])

@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from monitor.arrays import Floats, Ints
+from monitor.arrays import Bools, Floats, Ints
 from monitor.stats.filters import accumulate
 from monitor.stats.runs import Runs
 from monitor.stats.scans import running_peak
@@ -75,6 +75,8 @@ class Charts:
     misfit: Floats  # the distance of the tag's trend from what the other tags' trends imply
     since: Floats  # not squared: the periods for which the tag has strayed, or NaN
     observed: Ints  # (n,) readings
+    blind: Bools  # (n,) too few of them to judge by
+    unseen: Bools  # (n,) that, or just after a gap
     statistics: Floats  # (n, TAG_STATISTICS)
 
 
@@ -115,7 +117,8 @@ def read_charts(
     trend = average(np.where(missing, offset / (presence + 1e-9), bounded), SLOW)
 
     # After a gap or a tag's outage some averages are stale, and count only as they recover.
-    outage = 2 * presence[:, :MAX_RELATED].min(axis=1) <= presence.max(axis=1)
+    unbroken = 1 - (1 - FAST) ** np.minimum(age + 1, _LONG_AGO)
+    outage = 2 * presence[:, :MAX_RELATED].min(axis=1) < unbroken
     upsets = np.where(np.column_stack([steps > _GAP, outage]), age[:, None], -_LONG_AGO)
     elapsed = np.minimum(age[:, None] - running_peak(runs, upsets, state[:, -2:]), _LONG_AGO)
     recovered = 1 - np.array([1 - FAST, 1 - SLOW]) ** elapsed
@@ -143,8 +146,19 @@ def read_charts(
     absent = missing.sum(axis=1)
     spe = residual.sum(axis=1) + absent  # a missing tag counts as an ordinary one
     statistics = [spe, jump.max(axis=1), drift.max(axis=1), (weighed * trend).sum(axis=1)]
+    blind = 2 * absent > tags
     return Charts(
-        level, offset, residual, jump, drift, misfit, since, tags - absent, np.array(statistics).T
+        level=level,
+        offset=offset,
+        residual=residual,
+        jump=jump,
+        drift=drift,
+        misfit=misfit,
+        since=since,
+        observed=tags - absent,
+        blind=blind,
+        unseen=blind | (steps > _GAP),
+        statistics=np.array(statistics).T,
     )
 
 
@@ -157,7 +171,7 @@ def read_pace(
     runs: Runs,
     lag: Floats,
     reached: Ints,
-    steps: Floats,
+    unseen: Bools,
     age: Floats,
     state: Floats,
     yardstick: Yardstick,
@@ -165,10 +179,10 @@ def read_pace(
     """PACE_STATISTICS, (n, 2), from each row's periods behind the usual schedule.
 
     `pace` watches the lag and its recent change, which shows a step that was cut short.
-    `stall` watches the time since the batch last made headway.
+    `stall` watches the time since the batch last made headway, or was `unseen`.
     """
     advanced = reached > runs.shift(reached.astype(float), state[:, 0])
-    advanced |= steps > _GAP  # nobody saw it wait
+    advanced |= unseen
     marks = np.column_stack([reached, np.where(advanced, age, -1.0)])
     waiting = age - running_peak(runs, marks, state[:, :2])[:, 1]
     change = lag - accumulate(runs, SLOW * lag[:, None], 1 - SLOW, state[:, 2:])[:, 0]

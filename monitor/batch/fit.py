@@ -8,7 +8,7 @@ from monitor.arrays import Floats
 from monitor.batch.alignment import Clock
 from monitor.batch.calibration import Calibration, alarm_limits, calibrate, time_limit
 from monitor.batch.decomposition import autoscaled
-from monitor.batch.fit_outlook import fit_courses, fit_qualities, in_control_size, score_covariance
+from monitor.batch.fit_outlook import fit_courses, fit_forecast, fit_qualities, in_control_size
 from monitor.batch.fit_warp import learn_warp
 from monitor.batch.model import BatchModel
 from monitor.batch.options import MAX_COMPONENTS, BatchOptions
@@ -35,7 +35,7 @@ def fit_batch(
     trial, calibration, review = _screen(selection, options, progress)
     progress("Measuring the forecasts", 0.9)
     batches, projection = trial.batches, trial.projection
-    covariance, coverage = score_covariance(trial, isotropic)
+    gain, covariance, coverage = fit_forecast(trial, isotropic)
     results = _results(batches, options.quality)
     quality, check = fit_qualities(trial, tuple(options.quality), results)
     share = options.false_alarm_rate
@@ -46,6 +46,7 @@ def fit_batch(
         projection=projection,
         spreads=calibration.spreads,
         scatter=calibration.scatter,
+        gain=gain,
         covariance=covariance,
         in_control=in_control_size(projection.components),
         limits=limits,

@@ -29,11 +29,17 @@ def in_control_size(components: int) -> float:
     return float(chdtri(components, 0.05))
 
 
-def score_covariance(trial: Trial, isotropic: bool) -> tuple[Floats | None, Floats]:
-    """The forecast's covariance by position, unless isotropic, and its coverage at QUARTERS."""
+def fit_forecast(trial: Trial, isotropic: bool) -> tuple[Floats, Floats | None, Floats]:
+    """The score forecast's gain and covariance by position, and its coverage at QUARTERS.
+
+    The isotropic forecast has a gain of 1 and a formula in place of the covariance.
+    """
     projection, a, count = trial.projection, trial.projection.components, len(trial.batches)
     scores = trial.forecast[:, :a]
-    errors = scores[trial.batches.runs.last, None] - scores[trial.arrivals]
+    forecast, final = scores[trial.arrivals], scores[trial.batches.runs.last, None]
+    gain, errors = _shrunk(forecast, final, reach=0)
+    if isotropic:
+        gain, errors = np.ones_like(gain), final - forecast
     total = np.einsum("ika,ikb->kab", errors, errors)
     tiny = 1e-12 * np.diag(projection.variances)
 
@@ -56,7 +62,7 @@ def score_covariance(trial: Trial, isotropic: bool) -> tuple[Floats | None, Floa
         return squares / in_control_size(a)
 
     if isotropic:
-        return None, (distances(QUARTERS) <= 1).mean(axis=0)
+        return gain, None, (distances(QUARTERS) <= 1).mean(axis=0)
 
     # Errors with heavier tails than a Gaussian's call for a wider region still.
     tried = distances([tenth / 10 for tenth in range(1, 10)])
@@ -65,7 +71,8 @@ def score_covariance(trial: Trial, isotropic: bool) -> tuple[Floats | None, Floa
         return max(float(np.quantile(tried, 0.95)), 1.0)
 
     by_others = np.array([[stretch(np.delete(tried, own, axis=0))] for own in range(count)])
-    return stretch(tried) * widened(total, count), (distances(QUARTERS) <= by_others).mean(axis=0)
+    coverage = (distances(QUARTERS) <= by_others).mean(axis=0)
+    return gain, stretch(tried) * widened(total, count), coverage
 
 
 def fit_qualities(
@@ -79,12 +86,8 @@ def fit_qualities(
     forecast = trial.forecast[:, trial.projection.components :][trial.arrivals] - mean
     forecast *= known[:, None]
 
-    # An early forecast extrapolates, so it is shrunk by as much as the other batches call for.
-    reach = positions // 50
-    cross, power = smooth(forecast * truth, reach), smooth(forecast**2, reach)
-    gain = np.clip(cross.sum(axis=0) / (power.sum(axis=0) + 1e-300), 0, 1)
-    own_gain = np.clip((cross.sum(axis=0) - cross) / (power.sum(axis=0) - power + 1e-300), 0, 1)
-    squares = (truth - own_gain * forecast) ** 2
+    gain, errors = _shrunk(forecast, truth, reach=positions // 50)
+    squares = errors**2
     total = squares.sum(axis=0)
     spread = np.sqrt((truth[:, 0] ** 2).sum(axis=0) / (count - 1))
     student = stdtrit(count - 1, 0.975)
@@ -96,6 +99,18 @@ def fit_qualities(
         Qualities(names, mean, gain, student * np.sqrt(total / (count - 1)), student * spread),
         QualityCheck(count, spread, np.sqrt(total[at] / count), coverage),
     )
+
+
+def _shrunk(forecast: Floats, truth: Floats, reach: int) -> tuple[Floats, Floats]:
+    """How much of a forecast, (I, K, c), comes true, (K, c), and the errors with that gain.
+
+    An early forecast extrapolates from few readings, and overshoots. Each batch's errors are
+    those with the gain of the others.
+    """
+    cross, power = smooth(forecast * truth, reach), smooth(forecast**2, reach) + 1e-100
+    gain = np.clip(cross.sum(axis=0) / power.sum(axis=0), 0, 1)
+    by_others = (cross.sum(axis=0) - cross) / (power.sum(axis=0) - power + 1e-100)
+    return gain, truth - np.clip(by_others, 0, 1) * forecast
 
 
 def fit_courses(trial: Trial) -> Courses:

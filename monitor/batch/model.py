@@ -45,7 +45,8 @@ class BatchModel:
     projection: Projection
     spreads: Spreads
     scatter: Floats  # (K, A, A) of the forecast scores of held-out batches
-    covariance: Floats | None  # (K, A, A) of their errors; None for the published formula
+    gain: Floats  # (K, A) how much of those forecasts comes true
+    covariance: Floats | None  # (K, A, A) of the errors; None for the published formula
     in_control: float  # the in-control region is sum(t**2 / variances) <= in_control
     limits: Floats  # (statistics,)
     landmarks: Landmarks
@@ -111,17 +112,18 @@ class BatchModel:
             runs, projected.deviation, projected.residual, steps, age, memory["charts"], usual
         )
         t2 = hotelling(self.projection, self.scatter, reached, scores, projected.lost)
+        scores *= self.gain[reached]  # in place, so the evidence has it too
 
         reason = np.zeros(runs.rows, dtype=np.int64)
         if isinstance(self.alignment, Warp):
             lag = age - self.landmarks.schedule[reached]
-            pace = read_pace(runs, lag, reached, steps, age, memory["pace"], usual)
+            pace = read_pace(runs, lag, reached, charts.unseen, age, memory["pace"], usual)
             left = self.remaining[position]
         else:
             pace, left = np.empty((runs.rows, 0)), np.maximum(self.remaining[0] - age, 0)
             reason[age > self.longest - 0.5] = Reason.batch_too_long
         reason[unknown] = Reason.unknown_phase
-        reason[2 * charts.observed < len(self.tags)] = Reason.too_few_tags
+        reason[charts.blind] = Reason.too_few_tags
         statistics = np.column_stack([t2, charts.statistics, pace, age + 1])
         statistics[reason > 0, :_OVERRUN] = np.nan
         limits = np.tile(self.limits, (runs.rows, 1))
@@ -131,7 +133,7 @@ class BatchModel:
             over = (statistics > limits)[:, :_OVERRUN].sum(axis=1) > 0
             doubt = inputs.unannounced
             joined = self.landmarks.joined(runs, values, age, over, doubt, memory["joining"])
-            if (rows := np.flatnonzero(joined & (reason != Reason.too_few_tags))).size:
+            if (rows := np.flatnonzero(joined & ~charts.blind)).size:
                 reason[rows], reached[rows] = Reason.joined_midway, -1
                 position[rows], charts.residual[rows] = self.landmarks.nearest(values[rows])
                 statistics[rows, :_OVERRUN] = outputs[rows] = charts.since[rows] = np.nan

@@ -103,6 +103,13 @@ def test_missing_readings_and_gaps_raise_no_alarms(each_alignment):
     assert alarming(model, [offset(model, batch, 3, 6, 50) for batch in batches]) > 0.95
 
 
+def test_a_blackout_of_every_tag_raises_no_alarms(each_alignment):
+    batches = [batch.copy() for batch in each_alignment.unseen]
+    for batch in batches:
+        batch[25:45] = np.nan
+    assert alarming(each_alignment.model, batches, each_alignment.phases) <= 0.1
+
+
 def test_a_tag_that_is_logged_seldom_can_raise_an_alarm():
     batches = [batch.copy() for batch in case("clock").unseen]
     for batch in batches:

@@ -52,6 +52,15 @@ def test_the_calibrated_region_holds_the_end(each_alignment):
     assert 0.88 <= coverage(model, unseen, unseen, each_alignment.phases) < 1
 
 
+def test_an_early_forecast_is_no_worse_than_none():
+    model, unseen = case("warp").model, case("warp").unseen
+    means, runs = score(model, unseen).outputs[:, : model.components], inputs(unseen).runs
+    final = means[runs.last]
+    for row in (0, 2, 10):
+        errors = ((final - means[runs.first + row]) ** 2).mean(axis=0)
+        assert (errors < 1.15 * (final**2).mean(axis=0)).all()
+
+
 def test_the_region_still_holds_the_end_without_a_tag():
     model, unseen = case("clock").model, case("clock").unseen
     partial = [np.where(np.arange(6) == number % 6, np.nan, b) for number, b in enumerate(unseen)]
