@@ -23,8 +23,9 @@ from monitor.summary import Progress, no_progress
 
 __all__ = ["BatchOptions", "fit_batch"]
 
-_ROUNDS = 3
-_MOST_SET_ASIDE = 0.2
+_ROUNDS = 3  # leaving out one abnormal batch can unmask another
+_MOST_SET_ASIDE = 0.2  # of the batches
+_FEWEST_LEFT = 10
 
 
 def fit_batch(
@@ -74,7 +75,9 @@ def _screen(
     everything, share = selection.batches, options.false_alarm_rate
     # The published formula is of all the batches given.
     isotropic = options.forecast == "isotropic"
-    room = 0 if isotropic else min(_MOST_SET_ASIDE * len(everything), len(everything) - 10)
+    room = (
+        0 if isotropic else min(_MOST_SET_ASIDE * len(everything), len(everything) - _FEWEST_LEFT)
+    )
     indicator = _indicator(everything, selection.tags, options.indicator)
     uneven = options.align == "auto" and not _in_step(everything)
     warped = uneven or options.align == "warp" or indicator is not None

@@ -19,10 +19,10 @@ MAX_STAGES = 64
 
 _MAX_CELLS = 8_000_000  # rows times positions; further batches would teach little more
 _ROUNDS = 6
-_WEIGHT = 0.5
+_WEIGHT = 0.5  # of a sample's evidence, unless an indicator is all there is
 _MIN_SPREAD = 2.0  # bins
-_LEAP = 0.01
-_RARE = 1e-30
+_LEAP = 0.01  # about the chance of a leap, for each position passed
+_RARE = 1e-30  # stands for 0, so that no row of chances is ever all zero
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def _stretch(batches: Batches, phases: tuple[str, ...], positions: int) -> tuple
     if max(len(recipe), len(phases)) > MAX_STAGES:
         raise InputError(
             f"the phase column has {len(phases)} values and a batch passes through {len(recipe)}, "
-            f"where {MAX_STAGES} are allowed; name another with --phase-column, or use --ignore"
+            f"where {MAX_STAGES} are allowed; give --phase-column another one, or none"
         )
     typical = [number for number, order in enumerate(orders) if order == recipe]
     usual = np.median([lengths[number] for number in typical], axis=0)
