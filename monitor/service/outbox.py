@@ -26,11 +26,11 @@ class Outbox:
         for event in events:
             self.events.append(event)
             stream: Stream = "alarms" if isinstance(event, Alarm) else "summaries"
-            self.add(stream, [(event.unit.encode(), orjson.dumps(event))])
+            self.add(stream, [(event.unit.encode(), _trimmed(orjson.dumps(event)))])
 
     def add_scores(self, result: Result) -> None:
         keys = map(str.encode, result.samples.units)
-        self.add("scores", zip(keys, score_messages(result), strict=True))
+        self.add("scores", zip(keys, map(_trimmed, score_messages(result)), strict=True))
 
     def add_dead_letter(self, partition: int, record: Record, rejection: Rejection) -> None:
         """The message as it came, so that it can be sent again, and in headers why it is here."""
@@ -56,3 +56,8 @@ class Outbox:
         if messages := [(key, value, headers) for key, value in pairs]:
             self.messages.setdefault(stream, []).extend(messages)
             self.size += sum(len(value or b"") + 64 for _, value, _ in messages)
+
+
+def _trimmed(dumped: bytes) -> bytes:
+    """A copy. orjson's own keeps its whole buffer, which may be twenty times the message."""
+    return bytes(memoryview(dumped))
