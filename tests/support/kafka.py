@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import itertools
 import json
 import os
+import random
 import socket
 import subprocess
 import sys
@@ -26,10 +28,15 @@ PATIENCE = 180  # seconds; only a failing test waits this long
 MONITOR = [sys.executable, str(Path(sys.executable).with_name("monitor"))]
 
 
+# Below the range of outgoing connections, one of which could take a port before its server starts.
+_PORTS = itertools.cycle(random.SystemRandom().sample(range(20_000, 30_000), 10_000))
+
+
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    while True:
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", next(_PORTS)))
+            return probe.getsockname()[1]
 
 
 def wait_for(condition: Callable, what: str, patience: float = PATIENCE):
