@@ -17,6 +17,8 @@ from monitor.continuous.detector import (
     KPI_SHIFT,
     SHIFT,
     SPE_RELATED,
+    T2_RELATED,
+    T2_UNRELATED,
     UNREST,
     Detector,
     Measures,
@@ -27,6 +29,7 @@ from monitor.stats.gaussian import Gaps
 SUSPECTS = 5
 NEIGHBOURS = 16
 CLEAR = 16.0  # a contribution to `distance` of 4 standard deviations
+ASTRAY = 9.0  # the square of a tag that has left its range
 
 
 def gather(measures: Measures, ratios: Floats) -> Floats:
@@ -59,8 +62,10 @@ def explain(detector: Detector, evidence: Floats, limit: float) -> Explanation:
     missing = np.isnan(values)
     filled = Gaps(baseline.precision, missing).fill(values)
     blame = _reconstruct(filled @ baseline.precision, baseline.precision, missing)
-    largest = blame.max(axis=1, initial=0)
-    unclear = largest < CLEAR
+    strays = np.nan_to_num(values) ** 2 / baseline.variances
+    moved = _process_moved(baseline.distance(filled), blame, strays.max(axis=1), limit)
+    unclear = blame.max(axis=1) < CLEAR
+    moved |= unclear & np.isin(guide, (T2_RELATED, T2_UNRELATED))
 
     if dynamics := detector.dynamics:
         for statistic, signature in zip((INNOVATION, SHIFT), dynamics.signatures, strict=True):
@@ -70,14 +75,7 @@ def explain(detector: Detector, evidence: Floats, limit: float) -> Explanation:
         rows = np.flatnonzero((guide == UNREST) & unclear)
         blame[rows] = vectors[rows] ** 2 * dynamics.weights[1] * ~missing[rows]
     expected = _expected(baseline, values, missing, blame)
-
-    # Where no one tag accounts for a sample, the process itself has moved. The relations between
-    # tags then point anywhere, and the tags that have left their range say more.
-    distance = baseline.distance(filled)
-    rows = np.flatnonzero(distance - largest > np.maximum(limit, distance / 10))
-    strays = np.nan_to_num(values[rows]) ** 2 / baseline.variances
-    upset = strays.max(axis=1, initial=0) > CLEAR
-    blame[rows[upset]], expected[rows[upset]] = strays[upset], 0
+    blame[moved], expected[moved] = strays[moved], 0
 
     rows = np.flatnonzero(np.isin(guide, KERNEL) & unclear)
     if len(rows) and len(baseline.examples):
@@ -89,6 +87,22 @@ def explain(detector: Detector, evidence: Floats, limit: float) -> Explanation:
     share /= np.maximum(share.sum(axis=1, keepdims=True), 1e-300)
     in_plant_units = [detector.scaling.plant(expected), detector.kpis.scaling.plant(due)]
     return Explanation(share, np.hstack(in_plant_units))
+
+
+def _process_moved(distance: Floats, blame: Floats, farthest: Floats, limit: float) -> Bools:
+    """Where the process itself has moved, and not a sensor or two. The relations between tags
+    then point anywhere, and the tags that have left their range say more.
+
+    `farthest` is the largest square of a tag taken alone.
+    """
+    ranked = -np.sort(-blame, axis=1)
+    largest, tags = ranked[:, 0], blame.shape[1]
+    together = farthest > largest
+    unexplained = distance - largest > np.maximum(limit, distance / 10)
+    # Among a few tags, any two account for nearly anything.
+    two_sensors = ~together & (distance - ranked[:, :2].sum(axis=1) < limit) & (tags > SUSPECTS)
+    moved: Bools = unexplained & ~two_sensors & (farthest > CLEAR)
+    return moved | (together & (largest < CLEAR) & (farthest > ASTRAY))
 
 
 def _reconstruct(pull: Floats, gram: Floats, missing: Bools) -> Floats:

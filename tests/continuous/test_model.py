@@ -73,6 +73,26 @@ def test_a_biased_sensor_is_named_with_what_it_should_read(linear_process, tag):
     assert np.abs(explanation.expected[:, tag] - normal[FAULT, tag]).mean() < 2 * NOISE
 
 
+def test_two_biased_sensors_are_both_named_with_what_they_should_read(linear_process):
+    model, normal = linear_process
+    scores = score(model, changed(normal[:140], FAULT, [1, 4], by=[12, -12]))
+    explanation = model.explain(scores.evidence[FAULT])
+    assert (explanation.share[:, [1, 4]].sum(axis=1) > 0.95).mean() > 0.9
+    assert np.abs(explanation.expected - normal[FAULT])[:, [1, 4]].mean() < 2 * NOISE
+
+
+def test_a_process_that_has_moved_names_a_tag_that_left_its_range(linear_process):
+    model, normal = linear_process
+    mean, spread = normal.mean(axis=0), normal.std(axis=0)
+    usual_way = np.cov(normal.T)[-1] / spread[-1]
+    values = normal[:600] + 4 * usual_way
+    scores = score(model, values)
+    rows = np.flatnonzero(scores.verdict > Verdict.normal)
+    top = model.explain(scores.evidence[rows]).share.argmax(axis=1)
+    assert len(rows) > 100
+    assert (np.abs((values - mean) / spread)[rows, top] > 2.8).mean() > 0.85
+
+
 @pytest.mark.parametrize("fault", ["offset", "noise"])
 def test_a_fault_too_small_for_one_sample_is_seen_as_it_lasts(linear_process, fault):
     model, normal = linear_process
