@@ -26,7 +26,8 @@ from monitor.continuous.training import Training
 from monitor.stats.kernels import squares
 
 STANDSTILL = 31  # rows
-MODE_SHARE = 0.12  # of the rows, for a steady state to be a mode; or it must have three visits
+MODE_SHARE = 0.12  # of the rows, for a steady state to be a mode
+MODE_VISITS = 5  # or it must come so often; an upset may well come three times
 SWITCHED = 10.0  # standard deviations between the two levels of a tag that switches
 RESTLESS = 6.0  # everyday peaks of the distance, over its median
 
@@ -132,7 +133,7 @@ def _classify(
     modes = np.zeros(len(found), dtype=bool)
     for index in np.flatnonzero(steady):
         alike = steady & (squares(centres - centres[index]) < centres[index] @ centres[index] / 4)
-        modes[index] = alike.sum() >= 3 or lengths[alike].sum() >= MODE_SHARE * len(data)
+        modes[index] = alike.sum() >= MODE_VISITS or lengths[alike].sum() >= MODE_SHARE * len(data)
     if changeable or modes.any():
         # A plant that is known to change modes gets the benefit of the doubt.
         modes |= steady & (lengths >= MODE_SHARE / 2 * len(data))
@@ -165,10 +166,11 @@ class _Look:
         return cls(medians(standard), move, sway, medians(np.abs(values)))
 
     def stopped(self, usual: "_Look") -> bool:
-        """Half of the lively tags have gone quiet, or gone to nothing."""
+        """Half of the lively tags have gone quiet or to nothing, or a third have done both."""
         lively = usual.move > 0
-        quiet = (self.move < usual.move / 5) | (self.size < usual.size / 10)
-        return bool(quiet[lively].sum() >= max(1, lively.sum() / 2))
+        quiet, gone = lively & (self.move < usual.move / 5), lively & (self.size < usual.size / 10)
+        either, both = np.sum(quiet | gone), np.sum(quiet & gone)
+        return bool(either >= max(1, lively.sum() / 2) or both >= max(2, lively.sum() / 3))
 
     def steady(self, usual: "_Look") -> bool:
         lively = usual.move > 0

@@ -39,7 +39,7 @@ KERNEL = [T2_RELATED, T2_UNRELATED, SPE_UNRELATED]
 
 # An error in the model is the same from sample to sample, so an average magnifies it. The move of
 # a predicted KPI is never excused.
-MAGNIFIED = np.array([0, 1, 1, 1, 1, 1, 19, 1, 6])
+MAGNIFIED = np.array([0, 1, 10, 1, 1, 1, 19, 1, 19])
 
 LONG_GAP = 20  # periods after which what came before says nothing
 

@@ -84,5 +84,5 @@ def _choose(
     progress("Timing the KPIs", 0.3)
     kpis, readings = learn_kpis(data, options, period, inputs_of)
     progress("Choosing the kernel", 0.4)
-    design = choose_design(linear.static.rows, linear.static.drift, readings)
+    design = choose_design(linear.static.rows, linear.static.drift, linear.modes, readings)
     return Recipe(data, linear, kpis, readings, design, options.method)

@@ -65,9 +65,7 @@ class Recipe:
         return centred
 
     def _kernel(self, rows: Floats, fold: int | None) -> Kernel:
-        features = Features.of(
-            rows, self.linear.static.drift, self.design.landmarks, self.design.width
-        )
+        features = Features.of(rows, self.linear.static.drift, self.design)
         pairs = []
         for kpi in self.readings:
             used = kpi.folds != fold

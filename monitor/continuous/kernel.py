@@ -4,8 +4,9 @@ On J standardised tags the kernel is
 
     k(x, y) = exp(-|(x - y) G|**2 / width) + (x g).(y g)
 
-where the matrix G and the gains g shrink what wanders, and give lengths of about 1. The paper
-has only the Gaussian term, which saturates, so that the worst faults look normal.
+where the matrix G and the gains g shrink what wanders, and give lengths of about 1. G also
+stretches the way from one operating mode to another. The paper has only the Gaussian term, which
+saturates, so that the worst faults look normal.
 
 The centred image f of a sample has three orthogonal parts:
 
@@ -26,6 +27,7 @@ from monitor.stats.cca import SPLITS, Split, cca
 from monitor.stats.kernels import gaussian, nystrom, squares
 
 MOST_COMPONENTS = 128
+ACROSS = 0.9  # the share of squared distances that tells operating modes apart, if there are any
 
 
 @dataclass(frozen=True)
@@ -37,32 +39,36 @@ class Design:
     kept: float  # the share of the unrelated variance that counts as main
     ridges: tuple[float, ...]  # by KPI
     components: int | None = None  # overrides `kept`, so that every fold has as many
+    modes: Floats | None = None  # (J, k): coordinates that tell operating modes apart
 
 
 @dataclass(frozen=True)
 class Features:
     """Coordinates in the part of feature space that m landmarks and the linear term span."""
 
-    lens: Floats  # (J, J): G
+    lens: Floats  # (J, J + k): G
     gain: Floats  # (J,): g
-    landmarks: Floats  # (m, J), seen through the lens
+    landmarks: Floats  # (m, J + k), seen through the lens
     width: float
     basis: Floats  # (m, r)
     drift: Floats  # (r + J, d): the room for wandering, in these coordinates
 
     @classmethod
-    def of(cls, inputs: Floats, drift: Floats, landmarks: int, width: float) -> "Features":
+    def of(cls, inputs: Floats, drift: Floats, design: Design) -> "Features":
         """`inputs` (n, J) are standardised tags, whose level is free along `drift` (J, d)."""
         directions, rooms, _ = np.linalg.svd(drift, full_matrices=False)
         lens = np.eye(len(drift)) - directions * (1 - 1 / np.hypot(1, rooms)) @ directions.T
         lens /= np.sqrt(squares(inputs @ lens).mean() + np.sum(rooms > 1))
-        chosen = inputs[np.random.default_rng(0).permutation(len(inputs))[:landmarks]] @ lens
-        basis = nystrom(chosen, width)
+        if design.modes is not None:
+            lens = np.hstack([lens * np.sqrt(1 - ACROSS), design.modes * np.sqrt(ACROSS)])
+        chosen = inputs[np.random.default_rng(0).permutation(len(inputs))[: design.landmarks]]
+        chosen = chosen @ lens
+        basis = nystrom(chosen, design.width)
         # A tag that wanders by itself must earn its slope, or it would drag the KPIs along.
         own = squares(drift[:, np.count_nonzero(drift, axis=0) == 1])
-        gain = 1 / np.sqrt(len(drift) * (1 + np.minimum(own, 100)))
+        gain = 1 / np.sqrt(len(drift) * (1 + np.where(own > 1, 100, own)))
         room = np.vstack([np.zeros((basis.shape[1], drift.shape[1])), gain[:, None] * drift])
-        return cls(lens, gain, chosen, width, basis, room)
+        return cls(lens, gain, chosen, design.width, basis, room)
 
     def __call__(self, inputs: Floats) -> Floats:
         curved = gaussian(inputs @ self.lens, self.landmarks, self.width) @ self.basis

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from monitor.arrays import Floats, Ints
-from monitor.continuous.kernel import Features
+from monitor.continuous.kernel import Design, Features
 from monitor.continuous.kpis import Kpis
 from monitor.continuous.options import ContinuousOptions
 from monitor.continuous.selection import Readings, Trial, choose_ridge
@@ -22,6 +22,7 @@ LONGEST_DEAD_TIME = 5000  # periods; each unit keeps that many predictions
 LONGEST_SOUGHT = 60
 LAGS = (0.0, *(0.6 * 1.5**power for power in range(11)))  # time constants, in periods
 MOST_SAMPLES = 40_000  # behind the readings of one KPI
+SKETCH = Design(landmarks=32, width=3.0, kept=1.0, ridges=())
 
 # The standardised tags of the given rows of the training data, with none missing.
 InputsOf = Callable[[Ints], Floats]
@@ -163,7 +164,7 @@ class _Trace:
 
 def _sketch(inputs: Floats) -> Floats:
     """A few leading kernel features: enough to time a KPI by, and quick to regress on."""
-    images = Features.of(inputs, np.zeros((inputs.shape[1], 0)), 32, 3.0)(inputs)
+    images = Features.of(inputs, np.zeros((inputs.shape[1], 0)), SKETCH)(inputs)
     images -= images.mean(axis=0)
     sketch: Floats = images @ np.linalg.eigh(images.T @ images)[1][:, -100:]
     return sketch

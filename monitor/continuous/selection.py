@@ -16,6 +16,7 @@ MOST_ROWS = 3000
 RIDGES = np.logspace(-9, 0, 109)
 # A wide kernel on few landmarks costs next to nothing, and serves a process that is near linear.
 PLAIN = Design(landmarks=24, width=30.0, kept=0.9, ridges=())
+MODE_WIDTH = 0.8  # narrow enough to tell a mode from the way to the next
 CURVED = [Design(256, width, 0.99, ()) for width in (8.0, 3.0, 1.2, 0.5, 0.2)]
 KEPT = (0.9, 0.99, 0.999)
 FEWEST_COUNT = 15  # independent errors, for a KPI to have a say in the kernel
@@ -44,20 +45,24 @@ class Readings:
         return lagged_mean(self.runs, images, given, decay, carried)[0]
 
 
-def choose_design(inputs: Floats, drift: Floats, kpis: list[Readings]) -> Design:
+def choose_design(
+    inputs: Floats, drift: Floats, modes: Floats | None, kpis: list[Readings]
+) -> Design:
     """The merit of a kernel is the share of the KPIs' error that it removes, plus the share of
     impossible samples that it tells from real ones."""
     inputs = inputs[spread_out(len(inputs), MOST_ROWS)]
     used = [spread_out(len(kpi.values), MOST_ROWS) for kpi in kpis]
     designs, errors, sharpness = [], [], []
     enough = len(inputs) >= max(200, 3 * inputs.shape[1])
-    for design in (PLAIN, *CURVED) if enough else (PLAIN,):
-        features = Features.of(inputs, drift, design.landmarks, design.width)
+    plain = PLAIN if modes is None else replace(PLAIN, width=MODE_WIDTH, modes=modes)
+    curved = [replace(design, modes=modes) for design in CURVED if enough]
+    for design in (plain, *curved):
+        features = Features.of(inputs, drift, design)
         fits = [
             choose_ridge(kpi.images(features)[rows], kpi.values[rows])
             for kpi, rows in zip(kpis, used, strict=True)
         ]
-        options = [design] if design is PLAIN else [replace(design, kept=kept) for kept in KEPT]
+        options = [design] if design is plain else [replace(design, kept=kept) for kept in KEPT]
         shares = [_sharpness(inputs, drift, option) for option in options]
         designs.append(replace(options[np.argmax(shares)], ridges=tuple(fit.ridge for fit in fits)))
         errors.append([fit.error if fit.count >= FEWEST_COUNT else np.nan for fit in fits])
@@ -99,9 +104,7 @@ def _sharpness(inputs: Floats, drift: Floats, design: Design) -> float:
     """The share of Gaussian look-alikes, with the data's mean and covariance, that are refused."""
     block = np.arange(len(inputs)) * 8 // len(inputs) % 4 == 1
     known = inputs[~block]
-    kernel = fit_kernel(
-        Features.of(known, drift, design.landmarks, design.width), known, [], design
-    )
+    kernel = fit_kernel(Features.of(known, drift, design), known, [], design)
     centred = known - known.mean(axis=0)
     mixing = np.random.default_rng(0).standard_normal((500, len(known))) / np.sqrt(len(known))
     real = kernel.project(inputs[block])[1][:, 1:]

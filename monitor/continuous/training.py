@@ -16,6 +16,7 @@ FOLD_ROWS = 50  # long enough for the moving averages to fill with a fold's own 
 FEWEST_ROWS = 20
 FEWEST_READINGS = 5  # of a KPI
 SPARSE = 0.15  # a tag with readings in a smaller share of the rows is left out
+MOST_TAGS = 1000  # the time that a fit takes grows with their cube
 LARGEST = 1e100  # beyond this a reading is an error code, and its square would overflow
 
 
@@ -43,6 +44,12 @@ class Training:
         rows = np.arange(len(values))
         whole = cls(tags, kpis, values, history.steps(), rows, history.regular, {}, ())
         whole = whole.without(whole.present == 0)
+        if len(whole.tags) > MOST_TAGS:
+            raise InputError(
+                f"{len(whole.tags):,} moving tags are more than the {MOST_TAGS:,} that one "
+                "continuous model takes: choose with --tags or --ignore, and fit a model for each "
+                "section of the plant"
+            )
         return whole.without(whole.present < whole.fewest)
 
     def __len__(self) -> int:

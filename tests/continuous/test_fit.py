@@ -96,6 +96,8 @@ def test_the_stated_rate_sets_the_limits(rate):
     [
         (slice(200, 600), ALL, {"to": 0.0}, "shutdown, set aside"),
         (slice(200, 240), ALL, {"to": 0.0}, "shutdown, set aside"),
+        (slice(200, 400), slice(0, 4), {"to": 0.0}, "shutdown, set aside"),
+        (np.arange(ROWS) % 300 >= 270, 4, {"by": 8.0}, "upset, set aside x4"),
         (slice(500, 560), [0, 4], {"by": 4.0}, "upset, set aside x"),
         (slice(500, 540), -1, {"by": 8.0}, "upset, set aside x10"),
         ([17, 333, 800, 801], 0, {"to": -9999.0}, "wild reading, set aside x0"),
@@ -115,6 +117,26 @@ def test_an_upset_within_a_mode_is_set_aside_and_the_mode_is_kept():
     model = fit(changed(values[:1500], slice(1200, 1250), [0, 4], by=5))
     assert "upset, set aside" in told(model)
     assert flagged(model, values[1500:]).mean() <= 0.01
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_fault_between_two_modes_or_beyond_them_is_seen(seed):
+    rng = np.random.default_rng(seed)
+    normal, apart = linear(rng, 2500), 8 * rng.standard_normal(11)
+    values = normal + np.arange(2500)[:, None] // 250 % 2 * apart
+    model = fit(values[:ROWS])
+    assert flagged(model, values[ROWS:]).mean() <= 0.015
+    for way in (0.5, 2):
+        assert flagged(model, normal[ROWS : ROWS + 200] + way * apart).mean() > 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_drift_that_was_still_small_in_training_is_no_fault_later(seed):
+    normal = linear(np.random.default_rng(seed), ROWS + UNSEEN)
+    values = changed(normal, ALL, 1, by=4e-4 * np.arange(len(normal)))
+    model = fit(values[:ROWS], kpis=0)
+    assert flagged(model, values[ROWS:]).mean() <= 0.02
+    assert detection(model, values[ROWS:]) > 0.9
 
 
 def test_tags_that_wander_together_are_still_held_to_each_other():
@@ -152,6 +174,11 @@ def test_more_tags_than_rows_fit_with_a_warning():
     assert "100 rows are too few for 150 tags" in told(model)
     assert flagged(model, values[100:]).mean() <= 0.02
     assert flagged(model, changed(values[100:], ALL, 0, by=30 * NOISE)).mean() > 0.95
+
+
+def test_too_many_tags_are_refused_with_the_cure():
+    with pytest.raises(InputError, match=r"1,001 moving tags .* --tags"):
+        fit(np.random.default_rng(0).standard_normal((30, 1002)))
 
 
 def test_constant_and_nearly_empty_tags_are_left_out(linear_process):

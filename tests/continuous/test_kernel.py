@@ -15,7 +15,7 @@ ROWS, TAGS, WIDTH, RIDGE = 60, 4, 0.8, 1e-3
 RNG = np.random.default_rng(0)
 TRAINING, NEW = RNG.standard_normal((ROWS, TAGS)), 2 * RNG.standard_normal((15, TAGS))
 KPIS = np.column_stack([np.sin(TRAINING[:, 0]), TRAINING[:, 1] * TRAINING[:, 2]])
-FEATURES = Features.of(TRAINING, np.zeros((TAGS, 0)), ROWS, WIDTH)
+FEATURES = Features.of(TRAINING, np.zeros((TAGS, 0)), Design(ROWS, WIDTH, 0.9, ()))
 
 
 def dense(points, others=TRAINING):
