@@ -14,7 +14,10 @@ NO_PHASE = -1
 UNKNOWN_PHASE = -2
 
 _DEGREES = 4.0  # of Student's t: one faulty tag cannot drag the batch along the trajectory
+_WEIGHT = 0.5  # of a guide's evidence, since successive errors are much alike; an indicator has 1
 _FLOOR = 1e-12  # no position is ever ruled out for good
+# The chance, for each period out of sight, that a batch is far from where an even pace puts it.
+_STRAYING = 0.001
 _LONGEST_GAP = 2**16 - 1  # periods
 _CHUNK = 64  # rows whose look-ups fit in the cache
 
@@ -26,13 +29,16 @@ class Clock:
     """No warping: the position is the time since the start."""
 
     positions: int
+    leeway: int = 0  # periods by which a live batch may turn out to be early or late
 
     def fresh_state(self) -> Floats:
         return np.zeros(0)
 
     def locate(self, inputs: Inputs, age: Floats, state: Floats) -> tuple[Ints, Bools]:
-        position = np.minimum(np.rint(age), self.positions - 1).astype(np.int64)
-        return position, np.zeros(len(age), dtype=bool)
+        return self.position(age), np.zeros(len(age), dtype=bool)
+
+    def position(self, age: Floats) -> Ints:
+        return np.rint(age).clip(0, self.positions - 1).astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,7 @@ class Warp:
     width: Floats  # (G,) of a bin
     mean: Floats  # (K, G) in bins
     spread: Floats  # (K, G) in bins
-    weight: float  # of a sample's evidence; below 1, since successive errors are much alike
+    led: bool  # the first guide is an indicator, and the others count only where it is missing
     start: Floats  # (K,) chances for the first sample
     moves: Floats  # (K, K) chances of going from one position to another in a period
     phases: tuple[str, ...]
@@ -69,11 +75,14 @@ class Warp:
         phase = self.phase_codes(inputs)
         likelihood = self.likelihood(inputs.values, phase)
         periods = whole_periods(inputs.steps)
-        regular = bool((periods == 1).all())
+        unseen = np.maximum(periods - 1, 0) + np.isnan(inputs.values).all(axis=1)
+        regular, hidden = bool((periods == 1).all()), bool(unseen.any())
         position = np.empty(len(periods), dtype=np.int64)
         for runs, rows in inputs.runs.waves():
             before = state[runs]
             belief = before @ self.moves if regular else self.advance(before, periods[rows])
+            if hidden and unseen[rows].any():
+                belief += _STRAYING * unseen[rows, None] * (belief @ self._blur)
             belief += _FLOOR
             belief *= likelihood[rows]
             belief /= belief.sum(axis=1, keepdims=True)
@@ -93,7 +102,11 @@ class Warp:
         bins = self.in_bins(values)
         # A reading that is missing, or far from all that was ever seen, says nothing.
         found = np.where((bins >= 0) & (bins < BINS), bins, BINS).astype(np.int64)
-        entries = (found + (BINS + 1) * np.arange(len(self.columns))).T
+        if self.led:
+            indicated = found[:, 0] < BINS
+            found[indicated, 1:] = BINS
+            found = found[:, :1] if indicated.all() else found
+        entries = (found + (BINS + 1) * np.arange(found.shape[1])).T
         logs = np.empty((len(values), self.positions), dtype=np.float32)
         for row in range(0, len(values), _CHUNK):
             chunk = slice(row, row + _CHUNK)
@@ -125,13 +138,22 @@ class Warp:
         distance = (np.arange(0.5, BINS, dtype=np.float32)[:, None] - mean) / spread
         table = np.zeros((len(self.columns), BINS + 1, self.positions), dtype=np.float32)
         table[:, :BINS] = -(_DEGREES + 1) / 2 * np.log(1 + distance**2 / _DEGREES) - np.log(spread)
-        return (np.float32(self.weight) * table).reshape(-1, self.positions)
+        table[int(self.led) :] *= _WEIGHT
+        return table.reshape(-1, self.positions)
 
     @cached_property
     def _phase_table(self) -> Singles:
         """Log likelihoods by phase code. The two negative codes find rows of zeros."""
         blank = np.zeros((2, self.positions))
         return np.vstack([np.log(self.phase_fit), blank]).astype(np.float32)
+
+    @cached_property
+    def _blur(self) -> Floats:
+        """Moves of about a tenth of the batch, either way."""
+        share = np.linspace(0, 1, self.positions)
+        weights = np.exp(-0.5 * ((share - share[:, None]) / 0.1) ** 2)
+        blur: Floats = weights / weights.sum(axis=1, keepdims=True)
+        return blur
 
     @cached_property
     def _leaps(self) -> list[Floats]:

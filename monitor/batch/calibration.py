@@ -47,10 +47,10 @@ def calibrate(trial: Trial, share: float) -> Calibration:
     schedule = np.arange(float(trial.alignment.positions))
     if isinstance(trial.alignment, Warp):
         schedule = np.median(age[trial.arrivals], axis=0)
-        lag, state = age - schedule[trial.reached], np.tile(fresh_pace(), (len(batches), 1))
-        statistics.append(read_pace(runs, lag, trial.reached, charts.unseen, age, state, learner))
+        state = np.tile(fresh_pace(), (len(batches), 1))
+        statistics.append(read_pace(runs, trial.position, schedule, charts, age, state, learner))
 
-    distance = (charts.level.sum(axis=1) + tags - charts.observed) / tags
+    distance = (charts.level.sum(axis=1) + charts.absent) / tags
     common, rare = np.quantile(distance, [0.9, 0.99])
     # Were wild samples to set this, a bad start would suit some later position by chance.
     near = float(np.clip(rare, 1.0, max(2.5 * common, 1.0)))

@@ -74,10 +74,15 @@ class Charts:
     drift: Floats  # the largest of the moving averages
     misfit: Floats  # the distance of the tag's trend from what the other tags' trends imply
     since: Floats  # not squared: the periods for which the tag has strayed, or NaN
-    observed: Ints  # (n,) readings
-    blind: Bools  # (n,) too few of them to judge by
-    unseen: Bools  # (n,) that, or just after a gap
+    absent: Ints  # (n,) missing readings
+    blind: Bools  # (n,) too many of them to judge by
+    since_gap: Floats  # (n,) periods since the last gap
+    working: Floats  # (n,) the share of the tags that are not out
     statistics: Floats  # (n, TAG_STATISTICS)
+
+    def put(self, rows: Ints, others: "Charts") -> None:
+        for name, signal in vars(others).items():
+            getattr(self, name)[rows] = signal
 
 
 def fresh_charts(tags: int) -> Floats:
@@ -118,7 +123,8 @@ def read_charts(
 
     # After a gap or a tag's outage some averages are stale, and count only as they recover.
     unbroken = 1 - (1 - FAST) ** np.minimum(age + 1, _LONG_AGO)
-    outage = 2 * presence[:, :MAX_RELATED].min(axis=1) < unbroken
+    out = presence < unbroken[:, None] / 2
+    outage = out[:, :MAX_RELATED].any(axis=1)
     upsets = np.where(np.column_stack([steps > _GAP, outage]), age[:, None], -_LONG_AGO)
     elapsed = np.minimum(age[:, None] - running_peak(runs, upsets, state[:, -2:]), _LONG_AGO)
     recovered = 1 - np.array([1 - FAST, 1 - SLOW]) ** elapsed
@@ -146,7 +152,6 @@ def read_charts(
     absent = missing.sum(axis=1)
     spe = residual.sum(axis=1) + absent  # a missing tag counts as an ordinary one
     statistics = [spe, jump.max(axis=1), drift.max(axis=1), (weighed * trend).sum(axis=1)]
-    blind = 2 * absent > tags
     return Charts(
         level=level,
         offset=offset,
@@ -155,38 +160,50 @@ def read_charts(
         drift=drift,
         misfit=misfit,
         since=since,
-        observed=tags - absent,
-        blind=blind,
-        unseen=blind | (steps > _GAP),
+        absent=absent,
+        blind=2 * absent > tags,
+        since_gap=elapsed[:, 0],
+        working=1 - out.sum(axis=1) / tags,
         statistics=np.array(statistics).T,
     )
 
 
 def fresh_pace() -> Floats:
-    """The furthest position, the age on reaching it, and the moving average of the lag."""
-    return np.array([-1.0, -1.0, 0.0])
+    """The age at the last blackout, the furthest position and the age then, and the average lag."""
+    return np.array([-_LONG_AGO, -1.0, -1.0, 0.0])
 
 
 def read_pace(
     runs: Runs,
-    lag: Floats,
-    reached: Ints,
-    unseen: Bools,
+    position: Ints,
+    schedule: Floats,
+    charts: Charts,
     age: Floats,
     state: Floats,
     yardstick: Yardstick,
 ) -> Floats:
-    """PACE_STATISTICS, (n, 2), from each row's periods behind the usual schedule.
+    """PACE_STATISTICS, (n, 2), from the usual age on reaching each position.
 
-    `pace` watches the lag and its recent change, which shows a step that was cut short.
-    `stall` watches the time since the batch last made headway, or was `unseen`.
+    `pace` watches the lag behind it and the lag's recent change, which shows a step that was cut
+    short. `stall` watches the time since the batch last made headway, or was out of sight.
     """
-    advanced = reached > runs.shift(reached.astype(float), state[:, 0])
-    advanced |= unseen
-    marks = np.column_stack([reached, np.where(advanced, age, -1.0)])
-    waiting = age - running_peak(runs, marks, state[:, :2])[:, 1]
-    change = lag - accumulate(runs, SLOW * lag[:, None], 1 - SLOW, state[:, 2:])[:, 0]
-    signals = yardstick.standardise("pace", np.column_stack([change, lag, waiting])) ** 2
+    dark = np.where(charts.blind & (charts.working <= 0.5), age, -_LONG_AGO)
+    blackout = running_peak(runs, dark[:, None], state[:, :1])[:, 0]
+    in_sight = np.minimum(charts.since_gap, age - blackout)
+    # Out of sight, and just after, the position is a guess that the batch need not live up to.
+    guess = charts.blind | (in_sight < ON_DELAY)
+    before = state[:, 1].copy()
+    reached = running_peak(runs, np.where(guess, 0.0, position)[:, None], state[:, 1:2])[:, 0]
+    advanced = guess | (reached > runs.shift(reached, before))
+    headway = running_peak(runs, np.where(advanced, age, -1.0)[:, None], state[:, 2:3])[:, 0]
+
+    lag = age - schedule[np.where(guess, position, reached.astype(np.int64))]
+    change = lag - accumulate(runs, SLOW * lag[:, None], 1 - SLOW, state[:, 3:])[:, 0]
+    # The lag that built up out of sight comes to light all at once.
+    change *= (1 - (1 - SLOW) ** in_sight) ** 3
+    signals = yardstick.standardise("pace", np.column_stack([change, lag, age - headway]))
+    # Any tag that is out may be the one that would have shown headway.
+    signals = (signals * charts.working[:, None] ** 2) ** 2
     signals[:, 1] = np.maximum(signals[:, 0], signals[:, 1])
     return signals[:, 1:]
 

@@ -86,7 +86,8 @@ def _screen(
         batches, done = everything.take(np.flatnonzero(used)), 0.9 * (attempt - 1) / _ROUNDS
         progress("Aligning the batches", done)
         usual = int(np.median(batches.durations))
-        aligner = learn_warp(batches, indicator) if warped else Clock(usual)
+        leeway = 0 if isotropic or options.align == "none" else max(3, usual // 40)
+        aligner = learn_warp(batches, indicator) if warped else Clock(usual, leeway)
         progress("Trying them held out", done + 0.05)
         results = _results(batches, options.quality)
         trial = run_trial(batches, aligner, options.components, isotropic, results)

@@ -19,7 +19,6 @@ MAX_STAGES = 64
 
 _MAX_CELLS = 8_000_000  # rows times positions; further batches would teach little more
 _ROUNDS = 6
-_WEIGHT = 0.5  # of a sample's evidence, unless an indicator is all there is
 _MIN_SPREAD = 2.0  # bins
 _LEAP = 0.01  # about the chance of a leap, for each position passed
 _RARE = 1e-30  # stands for 0, so that no row of chances is ever all zero
@@ -52,7 +51,9 @@ def learn_warp(batches: Batches, indicator: int | None) -> Lessons:
     batches = batches.take(taught)
     position, phase_fit = _stretch(batches, phases, min(int(duration), MAX_POSITIONS))
     positions = phase_fit.shape[1]
-    columns = _guides(batches, position, positions) if indicator is None else np.array([indicator])
+    columns = _guides(batches, position, positions)
+    if indicator is not None:
+        columns = np.append(indicator, columns[columns != indicator])
     low, high = np.nanquantile(batches.values[:, columns], [0.001, 0.999], axis=0)
     span = np.where(high > low, high - low, 1.0)
     blank = Warp(
@@ -61,7 +62,7 @@ def learn_warp(batches: Batches, indicator: int | None) -> Lessons:
         width=1.2 * span / BINS,
         mean=np.zeros((positions, len(columns))),
         spread=np.ones((positions, len(columns))),
-        weight=_WEIGHT if indicator is None else 1.0,
+        led=indicator is not None,
         start=_near_first(positions),
         moves=_even_pace(positions, positions / duration),
         phases=phases,

@@ -1,9 +1,8 @@
-"""Telling a batch that was joined midway from one that is bad from its first sample.
+"""Finding a batch that is not where its age says, by comparing samples with every position.
 
-Only the first batch seen on a unit is in doubt. The question is put on its first sample, and once
-more just before it would alarm: does some later start suit both its first sample and its latest,
-and far better than a true start does? A batch that was joined has no known past, so it is not
-scored, unless a sample suits no position at all.
+The first batch seen on a unit may have been joined midway, or be bad from its first sample. The
+question is put on that sample, and once more just before it would alarm: does some later start
+suit both its first sample and its latest, and far better than a true start does?
 """
 
 from dataclasses import dataclass
@@ -35,6 +34,10 @@ class Landmarks:
         """Joined or not, abnormal samples in a row, alarmed or not; then the first sample."""
         return np.zeros(3 + self.mean.shape[1])
 
+    def known_joined(self, state: Floats) -> Bools:
+        """The batches, (U,), that earlier samples have shown to be joined."""
+        return state[:, 0] > 0
+
     def joined(
         self, runs: Runs, values: Floats, age: Floats, abnormal: Bools, doubt: Bools, state: Floats
     ) -> Bools:
@@ -58,14 +61,47 @@ class Landmarks:
             answer[rows, 0] = self._started_earlier(first[runs.run[rows]], values[rows], age[rows])
         return running_peak(runs, answer, found)[:, 0] > 0
 
-    def nearest(self, values: Floats) -> tuple[Ints, Floats]:
-        """The position that suits each row best, (m,), and its squared spreads from there."""
-        position = np.empty(len(values), dtype=np.int64)
-        for rows in _chunks(np.arange(len(values))):
-            position[rows] = self._distances(values[rows]).argmin(axis=1)
-        spread = self.spread[position]
-        level = away_from(values, self.mean[position], spread) / spread
-        return position, np.fmax(level**2, 0.0)
+    def shifts(
+        self, runs: Runs, values: Floats, age: Floats, leeway: float, state: Floats
+    ) -> Floats:
+        """The periods by which each row of an unwarped batch is ahead of its age, (n,).
+
+        The shift changes only when a sample does not suit its position, and does suit another.
+        """
+        shift: Floats = state[runs.run, 0]
+        rows = np.arange(runs.rows)
+        while len(rows):
+            place = np.rint(age[rows] + shift[rows]).clip(0, len(self.mean) - 1).astype(np.int64)
+            better = self.better(values[rows], place, np.rint(age[rows]), leeway)
+            (moves,) = (better != place).nonzero()
+            if not len(moves):
+                break
+            # Each run's first move holds for its later rows, which are then looked at again.
+            moved, first = np.unique(runs.run[rows[moves]], return_index=True)
+            moves, start = moves[first], np.full(len(runs), runs.rows)
+            start[moved], state[moved, 0] = rows[moves], better[moves] - np.rint(age[rows[moves]])
+            rows = rows[rows >= start[runs.run[rows]]]
+            shift[rows] = state[runs.run[rows], 0]
+            rows = rows[rows > start[runs.run[rows]]]
+        return shift
+
+    def better(self, values: Floats, place: Ints, due: Floats, leeway: float) -> Ints:
+        """`place`, (m,), or a position within `leeway` of `due` that suits a row far better."""
+        spread = self.spread[place]
+        squares = (away_from(values, self.mean[place], spread) / spread) ** 2
+        squares[np.isnan(squares)] = 1
+        misfit, place = np.einsum("nj->n", squares) / values.shape[1], place.copy()
+        (odd,) = (misfit > self.near).nonzero()
+        if len(odd) and leeway < np.inf:
+            # It takes more to put a batch out of step than to move it again; one spike never does.
+            rest = misfit[odd] - (squares[odd].max(axis=1) - 1) / values.shape[1]
+            odd = odd[(place[odd] != due[odd]) | (misfit[odd] > self.far) & (rest > self.near)]
+        for rows in _chunks(odd):
+            distances = self._distances(values[rows])
+            distances[np.abs(np.arange(len(self.mean)) - due[rows, None]) > leeway] = np.inf
+            suited = distances.min(axis=1) <= np.minimum(self.near, misfit[rows] / 2)
+            place[rows[suited]] = distances.argmin(axis=1)[suited]
+        return place
 
     def _started_earlier(self, first: Floats, latest: Floats, age: Floats) -> Bools:
         then, now = self._distances(first), self._distances(latest)

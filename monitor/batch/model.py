@@ -12,6 +12,7 @@ from monitor.batch.charts import (
     ON_DELAY,
     PACE_STATISTICS,
     TAG_STATISTICS,
+    Charts,
     Spreads,
     SpreadsAt,
     fresh_charts,
@@ -22,7 +23,7 @@ from monitor.batch.charts import (
 from monitor.batch.evidence import Evidence, side_by_side
 from monitor.batch.joining import Landmarks
 from monitor.batch.outlook import Band, Courses, Qualities, hotelling, prospects
-from monitor.batch.projection import Projection
+from monitor.batch.projection import Projection, away_from
 from monitor.scoring import Columns, Explanation, HeldOut, Inputs, Reason, Scores, Verdict
 from monitor.stats.filters import accumulate
 from monitor.summary import Section
@@ -31,6 +32,11 @@ __all__ = ["Band", "BatchModel", "statistic_names"]
 
 _T2, _SPE, _JUMP, _DRIFT, _PATTERN, _PACE = range(6)
 _OVERRUN = -1
+
+_JOINED_WIDENING = 3.0  # of the limits of a batch that was joined, whose position is less sure
+# A fault can make a start look like a later point, but seldom follows the course from there. So a
+# joined batch is called normal only after this share of the usual length.
+_PROBATION = 0.25
 
 
 def statistic_names(alignment: Clock | Warp) -> tuple[str, ...]:
@@ -104,7 +110,13 @@ class BatchModel:
         runs, values = inputs.runs, inputs.values
         memory = {name: state[:, columns] for name, columns in self._state_columns.items()}
         steps, age = _ages(inputs, memory["age"])
-        position, unknown = self.alignment.locate(replace(inputs, steps=steps), age, memory["warp"])
+        clock = age.copy()
+        if isinstance(self.alignment, Clock) and (leeway := self.alignment.leeway):
+            clock += self.landmarks.shifts(runs, values, age, leeway, memory["shift"])
+        inputs = replace(inputs, steps=steps)
+        position, unknown = self.alignment.locate(inputs, clock, memory["warp"])
+        (resumed,) = self.landmarks.known_joined(memory["joining"]).nonzero()
+        carried = memory["charts"][resumed]
         projected = self.projection.project(runs, values, position, steps, memory["projection"])
         reached, scores = projected.reached, projected.forecast[:, : self.components]
         usual = SpreadsAt(self.spreads, position, reached)
@@ -114,39 +126,44 @@ class BatchModel:
         t2 = hotelling(self.projection, self.scatter, reached, scores, projected.lost)
         scores *= self.gain[reached]  # in place, so the evidence has it too
 
-        reason = np.zeros(runs.rows, dtype=np.int64)
+        pace = np.empty((runs.rows, 0))
         if isinstance(self.alignment, Warp):
-            lag = age - self.landmarks.schedule[reached]
-            pace = read_pace(runs, lag, reached, charts.unseen, age, memory["pace"], usual)
-            left = self.remaining[position]
-        else:
-            pace, left = np.empty((runs.rows, 0)), np.maximum(self.remaining[0] - age, 0)
-            reason[age > self.longest - 0.5] = Reason.batch_too_long
-        reason[unknown] = Reason.unknown_phase
-        reason[charts.blind] = Reason.too_few_tags
+            schedule = self.landmarks.schedule
+            pace = read_pace(runs, position, schedule, charts, age, memory["pace"], usual)
         statistics = np.column_stack([t2, charts.statistics, pace, age + 1])
-        statistics[reason > 0, :_OVERRUN] = np.nan
+        reason = self._withhold(statistics, clock, unknown, charts.blind)
         limits = np.tile(self.limits, (runs.rows, 1))
-        outputs = np.column_stack([scores, position / (len(self.remaining) - 1), position, left])
 
         if inputs.unannounced is not None and inputs.unannounced.any():
             over = (statistics > limits)[:, :_OVERRUN].sum(axis=1) > 0
             doubt = inputs.unannounced
             joined = self.landmarks.joined(runs, values, age, over, doubt, memory["joining"])
-            if (rows := np.flatnonzero(joined & ~charts.blind)).size:
-                reason[rows], reached[rows] = Reason.joined_midway, -1
-                position[rows], charts.residual[rows] = self.landmarks.nearest(values[rows])
-                statistics[rows, :_OVERRUN] = outputs[rows] = charts.since[rows] = np.nan
-                statistics[rows, _SPE] = charts.residual[rows].sum(axis=1)
+            if (rows := np.flatnonzero(joined)).size:
+                # Those batches were charted as if from a true start, which must be undone.
+                memory["charts"][joined[runs.last]] = self._fresh["charts"]
+                memory["charts"][resumed] = carried
+                found = self._chart_joined(inputs, joined, age[rows], position[rows], memory)
+                clock[rows], position[rows] = found[:2]
+                charts.put(rows, found[2])
+                reached[rows], scores[rows] = -1, np.nan
+                statistics[np.ix_(rows, np.isin(self.statistics, ("t2", "pace")))] = np.nan
+                statistics[rows, _SPE:_PACE] = charts.statistics[rows]
                 limits[rows, _SPE] = self.landmarks.far * len(self.tags)
+                limits[rows, _JUMP:_OVERRUN] *= _JOINED_WIDENING
+                reason = self._withhold(statistics, clock, unknown, charts.blind)
+                unproven = joined & (age < _PROBATION * self.remaining[0])
+                reason[unproven & (reason == 0)] = Reason.joined_midway
 
+        progress = position / (len(self.remaining) - 1)
+        outputs = np.column_stack([scores, progress, position, self.remaining[position]])
         verdict, cause, severity = _judge(statistics, limits, reason)
         blame = charts.residual
         if cause.max() >= _PACE:
             blame[cause >= _PACE] = 0
         signals = {_T2: charts.offset, _JUMP: charts.jump, _DRIFT: charts.drift}
         for statistic, signal in (signals | {_PATTERN: charts.misfit}).items():
-            np.copyto(blame, signal, where=(cause == statistic)[:, None])
+            (rows,) = (cause == statistic).nonzero()
+            blame[rows] = signal[rows]
         seen = projected.seen if self.covariance is None else projected.seen[:, :0]
         evidence = Evidence(
             position,
@@ -166,15 +183,17 @@ class BatchModel:
     def details(self, evidence: Floats) -> Columns:
         known: Bools = self._notes(evidence).reached >= 0
         notes, a = self._notes(evidence[known]), self.components
+        scores = notes.forecast[:, :a]
         if self.covariance is None:
             covariance = self.projection.isotropic_covariance(notes.seen.reshape(-1, a, a))
         else:
             covariance = self.covariance[notes.reached]
-            np.einsum("naa->na", covariance)[:] += self.projection.unseen_variance(notes.lost)
+            variance = np.einsum("naa->na", covariance)
+            variance += self.projection.unseen_variance(notes.lost)
         columns: Columns = {
             f"score_cov_{i + 1}_{j + 1}": covariance[:, i, j] for i in range(a) for j in range(i, a)
         }
-        columns |= prospects(notes.forecast[:, :a], covariance, self.variances, self.in_control)
+        columns |= prospects(scores, covariance, self.variances, self.in_control)
         columns |= self.quality.columns(notes.reached, notes.forecast[:, a:], notes.lost)
         for name, column in columns.items():
             columns[name] = np.full(len(known), None if name == "region" else np.nan)
@@ -198,6 +217,38 @@ class BatchModel:
         expected = projection.mean + projection.scale * (projection.loadings @ notes.latent[0])
         return self.courses.band(expected, int(notes.position[0]), notes.residual[0])
 
+    def _withhold(self, statistics: Floats, clock: Floats, unknown: Bools, blind: Bools) -> Ints:
+        """Why each row cannot be judged, if it cannot. Its statistics are then blanked."""
+        reason = np.zeros(len(clock), dtype=np.int64)
+        if isinstance(self.alignment, Clock):
+            reason[clock > self.longest - 0.5] = Reason.batch_too_long
+        reason[unknown], reason[blind] = Reason.unknown_phase, Reason.too_few_tags
+        statistics[reason > 0, :_OVERRUN] = np.nan
+        return reason
+
+    def _chart_joined(
+        self, inputs: Inputs, joined: Bools, age: Floats, place: Ints, memory: dict[str, Floats]
+    ) -> tuple[Floats, Ints, Charts]:
+        """The clock, position and charts of the joined rows, from their `age` and first `place`.
+
+        With no past the components explain nothing, so the whole deviation is the residual.
+        """
+        (runs, batches), marks = inputs.runs.subset(joined), self.landmarks
+        values, steps, clock = inputs.values[joined], inputs.steps[joined], age
+        shift, state = memory["joined shift"][batches], memory["charts"][batches]
+        if isinstance(self.alignment, Clock):
+            clock = age + marks.shifts(runs, values, age, np.inf, shift)
+            place = self.alignment.position(clock)
+        else:
+            # The warp expects a true start, and takes some samples to give that up.
+            place = marks.better(values, place, age, np.inf)
+        deviation = away_from(values, marks.mean[place], marks.spread[place])
+        usual = SpreadsAt(self.spreads, place, place)
+        charts = read_charts(runs, deviation, 0 * deviation, steps, age, state, usual)
+        charts.statistics[:, 0] += charts.level.sum(axis=1)
+        memory["joined shift"][batches], memory["charts"][batches] = shift, state
+        return clock, place, replace(charts, residual=charts.level)
+
     def _notes(self, evidence: Floats) -> Evidence:
         return Evidence.unpack(evidence, self.components, len(self.qualities), len(self.tags))
 
@@ -205,6 +256,8 @@ class BatchModel:
     def _fresh(self) -> dict[str, Floats]:
         return {
             "age": np.array([-1.0]),
+            "shift": np.zeros(1),
+            "joined shift": np.zeros(1),
             "warp": self.alignment.fresh_state(),
             "projection": self.projection.fresh_state(),
             "charts": fresh_charts(len(self.tags)),

@@ -28,7 +28,7 @@ FAR = 1e6  # spreads from the mean; a reading further out counts as this far, an
 def away_from(values: Floats, mean: Floats, spread: Floats) -> Floats:
     """values - mean, within FAR spreads."""
     bound = FAR * spread
-    return (values - mean).clip(-bound, bound)
+    return np.minimum(np.maximum(values - mean, -bound), bound)
 
 
 @dataclass(frozen=True)

@@ -138,7 +138,9 @@ def _odd_batches(selection: Selection, trial: Trial, review: Review) -> Section:
     names, rows = statistic_names(trial.alignment), []
     for number in np.argsort(-review.severity)[: int((review.severity > 1).sum())]:
         statistic = names[review.ratios[number].argmax()]
-        finding = f"looks abnormal: {statistic} is {review.severity[number]:.3g} times its limit"
+        severity = review.severity[number]
+        excess = f"{severity:.3g} times" if severity >= 1.05 else "just over"
+        finding = f"looks abnormal: {statistic} is {excess} its limit"
         if statistic not in ("pace", "stall"):
             finding += f", and {selection.tags[review.culprits[number]]} strays most"
         fate = "kept" if review.used[number] else "left out"

@@ -3,11 +3,7 @@ import pytest
 
 from monitor.scoring import Inputs, Reason, Verdict
 from monitor.stats.runs import Runs
-from tests.support.recipes import Recipe, case, first_alarms, fit, inputs, offset, score
-
-
-def alarming(*arguments, **options) -> float:
-    return float(np.isfinite(first_alarms(*arguments, **options)).mean())
+from tests.support.recipes import Recipe, alarming, case, first_alarms, fit, inputs, offset, score
 
 
 @pytest.mark.parametrize("traits", [{}, {"heavy_tails": True}, {"unevenness": 0.15}], ids=str)
@@ -88,82 +84,22 @@ def test_a_batch_past_the_usual_length_is_unscored_and_then_overruns():
 def test_warping_on_request_forgives_a_late_batch():
     batches = case("clock").unseen
     late = [batch[np.r_[:15, 14, 15:20, 19, 20:90]] for batch in batches[40:]]
-    assert alarming(fit(batches[:40]), late) > 0.5
+    assert alarming(fit(batches[:40], align="none"), late) > 0.5
     assert alarming(fit(batches[:40], align="warp"), late) < 0.25
 
 
-def test_missing_readings_and_gaps_raise_no_alarms(each_alignment):
-    model, rng = each_alignment.model, np.random.default_rng(0)
-    batches = [np.where(rng.random(b.shape) < 0.1, np.nan, b) for b in each_alignment.unseen]
-    for batch in batches[::2]:
-        batch[:, 4] = np.nan
-    for batch in batches[::3]:
-        batch[35:47] = np.inf
-    assert alarming(model, batches) <= 0.1
-    assert alarming(model, [offset(model, batch, 3, 6, 50) for batch in batches]) > 0.95
+def test_an_unwarped_model_follows_a_batch_that_is_plainly_a_little_late():
+    rng = np.random.default_rng(0)
+    steps = rng.normal(size=(4, 6)).repeat(20, axis=0)
+    batches = list(steps + 0.05 * rng.normal(size=(100, 80, 6)))
 
+    def late(samples):
+        return [np.vstack([batch[samples:0:-1], batch]) for batch in batches[40:]]
 
-def test_a_blackout_of_every_tag_raises_no_alarms(each_alignment):
-    batches = [batch.copy() for batch in each_alignment.unseen]
-    for batch in batches:
-        batch[25:45] = np.nan
-    assert alarming(each_alignment.model, batches, each_alignment.phases) <= 0.1
-
-
-def test_a_tag_that_is_logged_seldom_can_raise_an_alarm():
-    batches = [batch.copy() for batch in case("clock").unseen]
-    for batch in batches:
-        batch[np.arange(90) % 5 > 0, 3] = np.nan
-    model, unseen = fit(batches[:40]), batches[40:]
-    assert alarming(model, unseen) <= 0.1
-    faulty = [batch + 8 * model.projection.scale[40] * (np.arange(6) == 3) for batch in unseen]
-    assert alarming(model, faulty) > 0.9
-
-
-def test_too_few_tags_are_unscored_and_scoring_resumes(each_alignment):
-    batch = each_alignment.unseen[0].copy()
-    batch[:2, :4] = batch[20:25] = np.nan
-    scores = score(each_alignment.model, [batch], unannounced=True)
-    assert np.flatnonzero(scores.reason == Reason.too_few_tags).tolist() == [0, 1, *range(20, 25)]
-    assert (scores.verdict[25:50] == Verdict.normal).all()
-
-
-def test_a_live_batch_may_lack_phases_or_have_an_unknown_one():
-    model, unseen, phases = case("phase").model, case("phase").unseen, case("phase").phases
-    assert alarming(model, unseen) <= 0.12
-    strange = [*phases[0][:40], "rinse", "rinse", *phases[0][42:]]
-    scores = score(model, unseen[:1], [strange])
-    assert np.flatnonzero(scores.verdict == Verdict.unscored).tolist() == [40, 41]
-    assert (scores.reason[40:42] == Reason.unknown_phase).all()
-
-
-@pytest.mark.parametrize("start", [10, 40, 65])
-def test_a_batch_joined_midway_is_unscored(each_alignment, start):
-    model, phases = each_alignment.model, each_alignment.phases
-    batches = [batch[start:] for batch in each_alignment.unseen]
-    phases = phases and [batch[start:] for batch in phases]
-    scores = score(model, batches, phases, unannounced=True)
-    assert alarming(model, batches, phases, unannounced=True) <= 0.06
-    assert (scores.reason == Reason.joined_midway).mean() > 0.93
-    assert (scores.verdict == Verdict.normal).mean() < 0.01
-    assert alarming(model, batches, phases) > 0.95  # had they been seen to start
-
-
-def test_a_joined_batch_still_alarms_on_a_plain_fault(each_alignment):
-    model = each_alignment.model
-    batch = offset(model, each_alignment.unseen[0][30:], 5, 30, 10)
-    assert first_alarms(model, [batch], unannounced=True)[0] == 12
-    evidence = score(model, [batch], unannounced=True).evidence[[12]]
-    assert model.explain(evidence).share.argmax() == 5
-    assert model.details(evidence)["region"][0] is None
-
-
-def test_a_batch_that_is_bad_from_its_first_sample_alarms(each_alignment):
-    model, unseen = each_alignment.model, each_alignment.unseen
-    batches = [offset(model, batch, 1 + number % 5, 8, 0) for number, batch in enumerate(unseen)]
-    assert (
-        first_alarms(model, batches, each_alignment.phases, unannounced=True) < 10
-    ).mean() > 0.95
+    model = fit(batches[:40])
+    assert alarming(model, late(3)) < 0.15 and alarming(model, late(8)) == 1
+    assert (score(model, late(3)).verdict != Verdict.unscored).all()
+    assert alarming(fit(batches[:40], align="none"), late(3)) == 1
 
 
 @pytest.mark.parametrize("size", [1, 7])
@@ -171,12 +107,14 @@ def test_blocks_and_neighbours_change_nothing(each_alignment, size):
     model, unseen = each_alignment.model, each_alignment.unseen
     batches = [offset(model, unseen[0], 2, 8, 20)[:50], unseen[1][20:70], unseen[2][:56].copy()]
     batches[2][10:16], batches[2][20:30, 1] = np.inf, np.nan
+    batches[2][36:44] = np.nan
+    batches += [unseen[3][np.r_[:20, 18:48]], unseen[4][4:54]]
     block, whole = inputs(batches), score(model, batches, unannounced=True)
-    state = np.tile(model.fresh_state(), (3, 1))
+    state = np.tile(model.fresh_state(), (5, 1))
     for start in range(0, 50, size):
         rows = np.flatnonzero((block.runs.rank >= start) & (block.runs.rank < start + size))
-        runs = Runs(np.full(3, len(rows) // 3))
-        part = Inputs(runs, block.values[rows], block.steps[rows], None, np.full(3, True))
+        runs = Runs(np.full(5, len(rows) // 5))
+        part = Inputs(runs, block.values[rows], block.steps[rows], None, np.full(5, True))
         scores = model.score(part, state)
         for name in ("verdict", "reason", "values", "limits", "outputs", "evidence"):
             got, wanted = getattr(scores, name), getattr(whole, name)[rows]

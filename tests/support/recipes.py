@@ -97,6 +97,11 @@ def first_alarms(model, batches, phases=None, unannounced=False) -> np.ndarray:
     return np.minimum.reduceat(np.where(raised, runs.rank, np.inf), runs.first)
 
 
+def alarming(*arguments, **options) -> float:
+    """The share of the batches that ever alarm."""
+    return float(np.isfinite(first_alarms(*arguments, **options)).mean())
+
+
 @dataclass(frozen=True)
 class Case:
     """A model of 40 batches, and 100 good ones that it has not seen."""
