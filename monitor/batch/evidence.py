@@ -14,6 +14,7 @@ class Evidence(NamedTuple):
 
     position: Ints  # (m,)
     reached: Ints  # (m,) negative in a batch that was joined midway, which has no forecast
+    severity: Floats  # (m,)
     forecast: Floats  # (m, A + qualities)
     latent: Floats  # (m, A)
     lost: Floats  # (m, A)
@@ -27,10 +28,10 @@ class Evidence(NamedTuple):
 
     @classmethod
     def unpack(cls, rows: Floats, components: int, qualities: int, tags: int) -> "Evidence":
-        sizes = [2, components + qualities, components, components, tags, tags, tags]
+        sizes = [3, components + qualities, components, components, tags, tags, tags]
         places, *parts = np.split(rows, np.cumsum(sizes), axis=1)
-        position, reached = np.nan_to_num(places, nan=-1).T.astype(np.int64)
-        return cls(position, reached, *parts)
+        position, reached = np.nan_to_num(places[:, :2], nan=-1).T.astype(np.int64)
+        return cls(position, reached, places[:, 2], *parts)
 
 
 def side_by_side(parts: Mapping[str, Floats]) -> dict[str, slice]:

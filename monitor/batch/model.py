@@ -22,7 +22,7 @@ from monitor.batch.charts import (
 )
 from monitor.batch.evidence import Evidence, side_by_side
 from monitor.batch.joining import Landmarks
-from monitor.batch.outlook import Band, Courses, Qualities, hotelling, prospects
+from monitor.batch.outlook import Band, Courses, Qualities, fault_variance, hotelling, prospects
 from monitor.batch.projection import Projection, away_from
 from monitor.scoring import Columns, Explanation, HeldOut, Inputs, Reason, Scores, Verdict
 from monitor.stats.filters import accumulate
@@ -168,6 +168,7 @@ class BatchModel:
         evidence = Evidence(
             position,
             reached,
+            severity,
             projected.forecast,
             projected.latent,
             projected.lost,
@@ -190,6 +191,9 @@ class BatchModel:
             covariance = self.covariance[notes.reached]
             variance = np.einsum("naa->na", covariance)
             variance += self.projection.unseen_variance(notes.lost)
+            variance += fault_variance(
+                self.projection, notes.reached, scores, notes.severity, self.in_control
+            )
         columns: Columns = {
             f"score_cov_{i + 1}_{j + 1}": covariance[:, i, j] for i in range(a) for j in range(i, a)
         }

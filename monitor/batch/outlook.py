@@ -11,6 +11,7 @@ from monitor.scoring import Columns
 from monitor.stats.ellipsoids import against_ball, chance_in_ball, on_own_axes
 
 _CHUNK = 2048  # rows; bounds the memory of the integration
+_MOST_EXCESS = 100.0  # times a limit; by then nothing is left of the forecast
 
 
 class Band(NamedTuple):
@@ -76,6 +77,22 @@ def hotelling(
     diagonal += projection.unseen_variance(lost)
     t2: Floats = (scores * np.linalg.solve(scatter, scores[:, :, None])[:, :, 0]).sum(axis=1)
     return t2
+
+
+def fault_variance(
+    projection: Projection, reached: Ints, scores: Floats, severity: Floats, size: float
+) -> Floats:
+    """What a fault adds to the variance of the final scores, (m, A).
+
+    The rest of an abnormal batch need not vary as good ones do. It may stray as far beyond the
+    in-control region as the batch is beyond its limits, unless the forecast shows that already.
+    """
+    squared_radii = size * projection.variances
+    room = np.maximum(1 - (scores**2 / squared_radii).sum(axis=1), 0)
+    excess = room * np.clip(severity - 1, 0, _MOST_EXCESS)
+    ahead = np.maximum(1 - projection.share_due(reached), 0)
+    variance: Floats = excess[:, None] * ahead * squared_radii
+    return variance
 
 
 def prospects(mean: Floats, covariance: Floats, variances: Floats, size: float) -> Columns:

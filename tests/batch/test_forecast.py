@@ -130,3 +130,12 @@ def test_details_of_no_rows(each_alignment):
     model = each_alignment.model
     evidence = score(model, each_alignment.unseen[:1]).evidence
     assert model.details(evidence[:0]).keys() == model.details(evidence).keys()
+
+
+def test_a_gross_fault_that_the_components_miss_casts_doubt_on_the_forecast(each_alignment):
+    model, batch = each_alignment.model, each_alignment.unseen[0]
+    good, bad = (score(model, [run]) for run in (batch, offset(model, batch, 5, 25, 40)))
+    assert bad.severity[43] > 10
+    good, bad = (model.details(scores.evidence[[43]]) for scores in (good, bad))
+    assert good["p_in_control"][0] > 0.9 and bad["p_in_control"][0] < 0.4
+    assert bad["region"][0] == "overlapping"

@@ -128,7 +128,7 @@ def test_the_forecast_ellipsoid_shrinks_and_keeps_its_rotation(desk, page):
     page.mouse.up()
     assert eye() != pytest.approx(before, abs=0.1)
 
-    result = desk.feed(rows(running(80, fault="cooling_loss", onset=60), slice(5, None)))
+    result = desk.feed(rows(running(80), slice(5, None)))
     expect(page.locator(".title")).to_contain_text("01:19:00")
     late = traces(page, SPACE)
     assert np.ptp(late["Forecast region"]["x"]) < np.ptp(early["Forecast region"]["x"]) / 2
