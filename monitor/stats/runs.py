@@ -43,7 +43,8 @@ class Runs:
     @cached_property
     def run(self) -> Ints:
         """The run of each row, (n,)."""
-        return np.arange(len(self)).repeat(self.lengths)
+        run: Ints = np.arange(len(self)).repeat(self.lengths)
+        return run
 
     @cached_property
     def rank(self) -> Ints:
