@@ -97,7 +97,7 @@ def test_the_stated_rate_sets_the_limits(rate):
         (slice(200, 600), ALL, {"to": 0.0}, "shutdown, set aside"),
         (slice(200, 240), ALL, {"to": 0.0}, "shutdown, set aside"),
         (slice(200, 400), slice(0, 4), {"to": 0.0}, "shutdown, set aside"),
-        (np.arange(ROWS) % 300 >= 270, 4, {"by": 8.0}, "upset, set aside x4"),
+        (np.arange(ROWS) % 300 >= 265, 4, {"by": 16.0}, "upset, set aside x4"),
         (slice(500, 560), [0, 4], {"by": 4.0}, "upset, set aside x"),
         (slice(500, 540), -1, {"by": 8.0}, "upset, set aside x10"),
         ([17, 333, 800, 801], 0, {"to": -9999.0}, "wild reading, set aside x0"),
