@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from monitor.arrays import Bools, Floats
 from monitor.engine.block import Block
-from monitor.engine.findings import MOST_CONTRIBUTORS, Finding, rounded
+from monitor.engine.findings import MOST_CONTRIBUTORS, Finding, reading
 from monitor.engine.routes import Route
 from monitor.events import Contributor
 from monitor.scoring import Reason, Scores
@@ -99,7 +99,7 @@ def _constant_moved(route: Route, block: Block) -> Check:
         tag, value, expected = found[0]
         message = f"{tag} was always {expected:.7g} in training, and now reads {value:.7g}"
         contributors = _equal_shares(found)
-        return Finding("constant_moved", rounded(value), rounded(expected), contributors, message)
+        return Finding("constant_moved", reading(value), reading(expected), contributors, message)
 
     bad = np.logical_or.reduce(moved, axis=1)
     return Check(bad, describe)
@@ -125,6 +125,6 @@ def _period(route: Route, block: Block) -> Check:
 
 def _equal_shares(found: list[tuple[str, float, float]]) -> tuple[Contributor, ...]:
     return tuple(
-        Contributor(tag, round(1 / len(found), 3), rounded(value), rounded(expected))
+        Contributor(tag, round(1 / len(found), 3), reading(value), reading(expected))
         for tag, value, expected in found[:MOST_CONTRIBUTORS]
     )

@@ -14,6 +14,7 @@ from monitor.times import iso
 
 MOST_CONTRIBUTORS = 5
 LEAST_SHARE = 0.03
+DIGITS, MOST_DIGITS = 7, 11
 
 # Statistics for which no tag is to blame.
 _TIMING = {
@@ -32,9 +33,22 @@ class Finding:
     message: str
 
 
-def rounded(number: float, digits: int = 7) -> float | None:
+def rounded(number: float, digits: int = DIGITS) -> float | None:
     """A number for an event. Its last digits depend on the size of the block, so they are cut."""
     return float(f"{number:.{digits}g}") if math.isfinite(number) else None
+
+
+def reading(value: float) -> float | None:
+    """A reading for an event, whole."""
+    return float(value) if math.isfinite(value) else None
+
+
+def telling_digits(value: float, expected: float, least: int) -> int:
+    """Enough significant digits to show how two numbers differ, such as 1000000.05 and 1e6."""
+    gap = abs(value / 2 - expected / 2)  # halved, so that it cannot overflow
+    if not (0 < gap < math.inf and expected):
+        return least
+    return min(max(least, 2 + math.ceil(math.log10(abs(expected)) - math.log10(gap))), MOST_DIGITS)
 
 
 def diagnose(route: Route, block: Block, scores: Scores, rows: Ints) -> dict[int, Finding]:
@@ -52,19 +66,21 @@ def diagnose(route: Route, block: Block, scores: Scores, rows: Ints) -> dict[int
             return None
         return iso(block.times[row] - round(periods) * (route.period or block.elapsed[row]))
 
+    def contributor(index: int, row: int, tag: int) -> Contributor:
+        value, expected = float(block.values[row, tag]), float(explanation.expected[index, tag])
+        return Contributor(
+            model.tags[tag],
+            float(shares[index, tag]),
+            reading(value),
+            rounded(expected, telling_digits(value, expected, DIGITS)),
+            since(index, row, tag),
+        )
+
     findings = {}
     for index, row in enumerate(rows.tolist()):
         least = min(LEAST_SHARE, shares[index].max())
         contributors = tuple(
-            Contributor(
-                model.tags[tag],
-                float(shares[index, tag]),
-                rounded(block.values[row, tag]),
-                rounded(explanation.expected[index, tag]),
-                since(index, row, tag),
-            )
-            for tag in ranked[index]
-            if shares[index, tag] >= least > 0
+            contributor(index, row, tag) for tag in ranked[index] if shares[index, tag] >= least > 0
         )
         cause = scores.cause[row]
         statistic = model.statistics[cause]
@@ -80,4 +96,5 @@ def _sentence(statistic: str, contributors: tuple[Contributor, ...]) -> str:
     top = contributors[0]
     if top.value is None or top.expected is None:
         return f"{statistic} is over its limit, mostly through {top.tag}"
-    return f"{top.tag} reads {top.value:.5g} where {top.expected:.5g} is expected"
+    form = f".{telling_digits(top.value, top.expected, 5)}g"
+    return f"{top.tag} reads {top.value:{form}} where {top.expected:{form}} is expected"

@@ -41,6 +41,19 @@ def test_an_alarm_waits_for_the_on_delay_and_names_its_cause(continuous_fitted, 
     assert top.value - top.expected == pytest.approx(3.0, abs=0.5)
 
 
+def test_an_alarm_shows_a_small_step_in_a_large_reading():
+    def raised_up(samples):
+        return replace(samples, values=samples.values + 1e7)
+
+    normal = history(raised_up(plant.continuous(600)))
+    fitted = Fitted.of(fit_continuous(normal, ContinuousOptions()), normal)
+    raised = alarms(run(fitted, raised_up(biased(slice(50, None)))).events)[0]
+    top = raised.contributors[0]
+    assert top.value - top.expected == pytest.approx(3.0, abs=0.5)
+    _, _, value, _, expected, *_ = raised.message.split()
+    assert float(value) - float(expected) == pytest.approx(3.0, abs=0.5)
+
+
 def test_an_alarm_clears_after_the_off_delay_under_the_same_id(continuous_fitted):
     result = run(continuous_fitted, biased(slice(50, 70)), off_delay=15)
     events = alarms(result.events)
