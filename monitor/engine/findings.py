@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.arrays import Ints
+from monitor.arrays import Floats, Ints
 from monitor.engine.block import Block
 from monitor.engine.routes import Route
 from monitor.events import Contributor
-from monitor.scoring import Scores
+from monitor.scoring import Explanation, Scores
 from monitor.times import iso
 
 MOST_CONTRIBUTORS = 5
@@ -43,12 +43,35 @@ def reading(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
-def telling_digits(value: float, expected: float, least: int) -> int:
+def telling_digits(value: float | None, expected: float | None, least: int = 5) -> int:
     """Enough significant digits to show how two numbers differ, such as 1000000.05 and 1e6."""
+    if value is None or not expected:
+        return least
     gap = abs(value / 2 - expected / 2)  # halved, so that it cannot overflow
-    if not (0 < gap < math.inf and expected):
+    if not 0 < gap < math.inf:
         return least
     return min(max(least, 2 + math.ceil(math.log10(abs(expected)) - math.log10(gap))), MOST_DIGITS)
+
+
+def contributor(
+    tags: tuple[str, ...],
+    explanation: Explanation,
+    index: int,
+    tag: int,
+    readings: Floats,
+    time: int,
+    period: int | None,
+) -> Contributor:
+    """One tag's part in row `index` of the explanation, whose sample had these readings."""
+    value, expected = float(readings[tag]), float(explanation.expected[index, tag])
+    periods = math.nan if explanation.since is None else explanation.since[index, tag]
+    return Contributor(
+        tags[tag],
+        round(float(explanation.share[index, tag]), 3),
+        reading(value),
+        rounded(expected, telling_digits(value, expected, DIGITS)),
+        iso(time - round(periods) * period) if period and math.isfinite(periods) else None,
+    )
 
 
 def diagnose(route: Route, block: Block, scores: Scores, rows: Ints) -> dict[int, Finding]:
@@ -60,27 +83,14 @@ def diagnose(route: Route, block: Block, scores: Scores, rows: Ints) -> dict[int
     shares = explanation.share.round(3)
     ranked = np.argsort(-shares, axis=1, kind="stable")[:, :MOST_CONTRIBUTORS].tolist()
 
-    def since(index: int, row: int, tag: int) -> str | None:
-        periods = np.nan if explanation.since is None else explanation.since[index, tag]
-        if not np.isfinite(periods):
-            return None
-        return iso(block.times[row] - round(periods) * (route.period or block.elapsed[row]))
-
-    def contributor(index: int, row: int, tag: int) -> Contributor:
-        value, expected = float(block.values[row, tag]), float(explanation.expected[index, tag])
-        return Contributor(
-            model.tags[tag],
-            float(shares[index, tag]),
-            reading(value),
-            rounded(expected, telling_digits(value, expected, DIGITS)),
-            since(index, row, tag),
-        )
-
     findings = {}
     for index, row in enumerate(rows.tolist()):
+        time, period = int(block.times[row]), route.period or int(block.elapsed[row])
         least = min(LEAST_SHARE, shares[index].max())
         contributors = tuple(
-            contributor(index, row, tag) for tag in ranked[index] if shares[index, tag] >= least > 0
+            contributor(model.tags, explanation, index, tag, block.values[row], time, period)
+            for tag in ranked[index]
+            if shares[index, tag] >= least > 0
         )
         cause = scores.cause[row]
         statistic = model.statistics[cause]
@@ -96,5 +106,5 @@ def _sentence(statistic: str, contributors: tuple[Contributor, ...]) -> str:
     top = contributors[0]
     if top.value is None or top.expected is None:
         return f"{statistic} is over its limit, mostly through {top.tag}"
-    form = f".{telling_digits(top.value, top.expected, 5)}g"
+    form = f".{telling_digits(top.value, top.expected)}g"
     return f"{top.tag} reads {top.value:{form}} where {top.expected:{form}} is expected"

@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 import orjson
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from monitor.engine.findings import telling_digits
 from monitor.report import words
 from monitor.report.condition import Condition
 
@@ -59,6 +60,7 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.globals.update(asset=asset, link=_link, Condition=Condition)
 _TEMPLATES.filters.update(
+    telling_digits=telling_digits,
     json=lambda value: orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode(),
     number=words.number,
     percent=words.percent,

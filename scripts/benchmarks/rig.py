@@ -58,6 +58,8 @@ class Rig:
     def drain(self) -> None:
         def drained() -> bool:
             time.sleep(0.3)
+            if any(daemon.process.poll() is not None for daemon in self.site.daemons):
+                raise RuntimeError("a daemon has exited")
             # What may be left are the markers that end the load's transaction.
             return self.site.broker.backlog(self.site.group, self.site.samples) <= PARTITIONS
 
