@@ -49,7 +49,8 @@ class Runs:
     @cached_property
     def rank(self) -> Ints:
         """The place of each row in its run, from 0, (n,)."""
-        return np.arange(self.rows) - self.first[self.run]
+        rank: Ints = np.arange(self.rows) - self.first[self.run]
+        return rank
 
     def subset(self, keep: Bools) -> tuple["Runs", Ints]:
         """The runs of the kept rows alone, and which of these runs they were."""
