@@ -8,7 +8,7 @@ whitened, are the innovations e (J,), which in normal running are independent wi
     unrest       from a moving average of e**2 - 1      noise or oscillation that has grown
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -58,6 +58,12 @@ class Dynamics:
         tags = self.whitener.shape[1]
         by_lag = self.whitener.reshape(-1, tags, tags)
         return np.stack([by_lag[0], by_lag.sum(axis=0)])
+
+    def allowing(self, creep: Floats) -> "Dynamics":
+        """With room in the averages for lasting offsets of covariance C C', from C (J, d)."""
+        offsets = squares(self.signatures[1].T @ creep)
+        further = np.stack([offsets, 3 * offsets**2]) / (1 - DECAY) ** 2
+        return replace(self, weights=1 / (1 / self.weights + further))
 
     def fresh_state(self) -> Floats:
         """Samples in an unbroken row, the two averages, and the last samples."""

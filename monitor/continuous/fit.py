@@ -50,7 +50,7 @@ def fit_continuous(
     report = [
         summary.settings(data, calibration.detector, options),
         summary.offsets(data, offsets),
-        summary.set_aside(data, stretches, history.samples.times, recipe.linear.static.drift),
+        summary.set_aside(data, stretches, history.samples.times, recipe.linear),
         summary.false_alarms(data, calibration, options.false_alarm_rate),
     ]
     if data.kpis:

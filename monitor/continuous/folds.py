@@ -48,13 +48,15 @@ class Recipe:
         )
 
     def whole(self) -> Detector:
-        """With two allowances that the folds lack, so they can only make the live model quieter."""
+        """With allowances that the folds lack, so they can only make the live model quieter."""
         detector = self.without(None)
         slow = detector.baseline.precision @ self.linear.static.drift
         # Directions with only a little room still have a limit, which leverage would take away.
         slow = slow[:, np.sum(slow * self.linear.static.drift, axis=0) > FREE]
         slow /= np.sqrt(np.mean((self._rows(None) @ slow) ** 2, axis=0) * len(self.data))
         detector = replace(detector, baseline=replace(detector.baseline, slow=slow))
+        if detector.dynamics:
+            detector = replace(detector, dynamics=detector.dynamics.allowing(self.linear.creep))
         if self.readings and len(self.data.tags) <= MOST_CURVED_TAGS:
             return replace(detector, curvature=_curvature(detector, self._rows(None)))
         return detector

@@ -17,8 +17,10 @@ STEEPNESS = 10  # with which the room shrinks as a direction shows more independ
 OWN = 0.6  # the squared cosine at which a tag is taken to wander by itself
 MOST_CREEPING = 30
 SLOWEST = 6  # half-waves in the history; a creep has nearly all its variance in fewer
-CREEPS = 15.0  # twice the log of the likelihood ratio that shows a tag to creep
-SETTLES = 3.0  # and of the one that shows it to settle after all
+# Twice the logs of two likelihood ratios: the least for a creep, and the most for its settling.
+PROVEN = (15.0, 3.0)
+SUSPECTED = (5.0, 10.0)
+GROWTH = 20.0  # a walk's variance about its old mean, in that seen, three histories later
 ALONE = 0.5  # the squared cosine at which a creep is one tag's
 FAINT = 1.0  # the slow variance, in quick ones, below which noise makes a walk look settled
 
@@ -60,7 +62,18 @@ def wander(filled: Floats) -> Floats:
             break
         rest = rest[room == 0]
     drift = np.hstack([np.diag(np.sqrt(own_room))[:, own_room > 0], shared])
-    return np.hstack([drift, _creeping(centred, drift)])
+    return np.hstack([drift, np.sqrt(ROOM) * _creeping(centred, drift, PROVEN)])
+
+
+def suspected_creep(filled: Floats, drift: Floats) -> Floats:
+    """C (J, d), such that C C' is the covariance of levels that the tags may yet creep to.
+
+    The evidence is too weak to free them, which would hide a biased sensor. A freed blend of
+    several tags' walks hides each of them, so only tags that are free by themselves are put aside.
+    """
+    own = drift[:, np.count_nonzero(drift, axis=0) == 1]
+    creep: Floats = np.sqrt(GROWTH) * _creeping(filled - filled.mean(axis=0), own, SUSPECTED)
+    return creep
 
 
 def _level(series: Floats) -> Floats:
@@ -102,8 +115,8 @@ def _slow(centred: Floats) -> tuple[Floats, Floats]:
     return np.where(own, room, 0), np.linalg.inv(whitener) @ slow
 
 
-def _creeping(centred: Floats, drift: Floats) -> Floats:
-    """(J, d): further room, where a tag creeps away from what the others suggest.
+def _creeping(centred: Floats, drift: Floats, evidence: tuple[float, float]) -> Floats:
+    """(J, d): the standard deviations by which tags crept away from what the others suggest.
 
     A walk that is still small beside the noise looks settled, but it will not stay small.
     """
@@ -113,22 +126,24 @@ def _creeping(centred: Floats, drift: Floats) -> Floats:
     # Row j is the direction of tag j, apart from those that are free already.
     axes = whitener - whitener @ freed @ freed.T
     white -= white @ freed @ freed.T
-    rooms = [np.zeros((len(axes), 0))]
-    while len(rooms) <= MOST_CREEPING and (found := _clearest_creep(white, axes, whitener)):
-        direction, room = found
-        rooms.append(room[:, None])
+    sizes = [np.zeros((len(axes), 0))]
+    while len(sizes) <= MOST_CREEPING and (found := _clearest(white, axes, whitener, evidence)):
+        direction, size = found
+        sizes.append(size[:, None])
         white -= np.outer(white @ direction, direction)
         axes -= np.outer(axes @ direction, direction)
-    return np.hstack(rooms)
+    return np.hstack(sizes)
 
 
-def _clearest_creep(white: Floats, axes: Floats, whitener: Floats) -> tuple[Floats, Floats] | None:
-    """Its whitened direction, of length 1, and the root of its room in the tags."""
+def _clearest(
+    white: Floats, axes: Floats, whitener: Floats, evidence: tuple[float, float]
+) -> tuple[Floats, Floats] | None:
+    """A creep's whitened direction, of length 1, and its standard deviation in the tags."""
     lengths = squares(axes)
     tags = np.flatnonzero(lengths > 1e-6 * squares(whitener))
     errors = white @ axes[tags].T / lengths[tags]
     creeps, settles = walk_evidence(errors)
-    suspects = np.flatnonzero((creeps > CREEPS) & (settles < SETTLES))
+    suspects = np.flatnonzero((creeps > evidence[0]) & (settles < evidence[1]))
     if not len(suspects):
         return None
     suspects = suspects[np.argsort(-creeps[suspects])]
@@ -139,9 +154,9 @@ def _clearest_creep(white: Floats, axes: Floats, whitener: Floats) -> tuple[Floa
     for tag, level in zip(tags[suspects], _level(errors[:, suspects]).T, strict=True):
         moving = _unit(level @ white)
         if (_unit(moving @ fair) @ _unit(axes[tag] @ fair)) ** 2 > ALONE:
-            return _unit(axes[tag]), np.eye(len(axes))[tag] * np.sqrt(ROOM * level.var())
+            return _unit(axes[tag]), np.eye(len(axes))[tag] * level.std()
         if (variance := _level(white @ moving).var()) < FAINT:
-            return moving, np.linalg.solve(whitener, moving) * np.sqrt(ROOM * variance)
+            return moving, np.linalg.solve(whitener, moving) * np.sqrt(variance)
     return None
 
 

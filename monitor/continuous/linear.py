@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.arrays import Floats, Ints
 from monitor.continuous.dynamics import Dynamics
-from monitor.continuous.habits import step_noise, wander
+from monitor.continuous.habits import step_noise, suspected_creep, wander
 from monitor.continuous.modes import Modes
 from monitor.continuous.training import Training, spread_out
 from monitor.stats.gaussian import complete
@@ -105,6 +105,7 @@ class Linear:
     static: Windows  # of single samples
     moving: Windows | None  # None where the rows have no regular period
     modes: Floats | None  # (J, k): to the coordinates that tell operating modes apart, if any
+    creep: Floats  # (J, d): C C' is the covariance of a drift that is only suspected
 
     def centre(self, without: int | None = None) -> Floats:
         used = self.static.folds != without
@@ -129,7 +130,7 @@ def fit_linear(data: Training) -> Linear:
     step, held = step_noise(data.standard)
     modes = Modes.of(filled)
     plain = Windows.of(filled, data.folds[rows], wander(modes.within), held)
-    axes = modes.axes(plain.drift)
+    axes, creep = modes.axes(plain.drift), suspected_creep(modes.within, plain.drift)
 
     def best_ridge(windows: Windows) -> float:
         return min(
@@ -142,11 +143,11 @@ def fit_linear(data: Training) -> Linear:
     ridge = best_ridge(replace(plain, noise=erratic)) * step
     static = replace(plain, noise=erratic + ridge)
     if not data.regular:
-        return Linear(static, None, axes)
+        return Linear(static, None, axes, creep)
 
     windows = _windows(data, rows)
     if windows.shape[1] == 1 or len(np.unique(data.folds[windows[:, 0]])) < 2:
-        return Linear(static, static, axes)
+        return Linear(static, static, axes, creep)
     stacked = complete(data.standard[windows].reshape(len(windows), -1), rng)
     longest = Windows.of(stacked, data.folds[windows[:, 0]], plain.drift, held + ridge)
     jumpy = replace(longest.with_lags(1), past_noise=held + rough).tamed().noise
@@ -159,7 +160,7 @@ def fit_linear(data: Training) -> Linear:
         costs = [candidate.deviance() for candidate in candidates]
         if min(costs) < cost - LAG_WORTH * tags:
             best, cost = candidates[np.argmin(costs)], min(costs)
-    return Linear(static, best, axes)
+    return Linear(static, best, axes, creep)
 
 
 def _windows(data: Training, rows: Ints) -> Ints:

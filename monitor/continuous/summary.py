@@ -4,12 +4,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from monitor.arrays import Floats, Ints
+from monitor.arrays import Ints
 from monitor.continuous.calibration import Calibration
 from monitor.continuous.cleaning import Stretch
 from monitor.continuous.detectability import SETTLING, Detectability
 from monitor.continuous.detector import STATISTICS, Detector
 from monitor.continuous.habits import ROOM
+from monitor.continuous.linear import Linear
 from monitor.continuous.options import ContinuousOptions
 from monitor.continuous.training import Training
 from monitor.summary import Section
@@ -37,7 +38,7 @@ def settings(data: Training, detector: Detector, options: ContinuousOptions) -> 
     return Section("Model", tuple(row for row in rows if row[1]))
 
 
-def set_aside(data: Training, stretches: list[Stretch], times: Ints, drift: Floats) -> Section:
+def set_aside(data: Training, stretches: list[Stretch], times: Ints, linear: Linear) -> Section:
     """`times` are those of the history."""
     longest = sorted(stretches, key=lambda stretch: -stretch.rows)[:MOST_LISTED]
     rows = tuple(
@@ -60,9 +61,12 @@ def set_aside(data: Training, stretches: list[Stretch], times: Ints, drift: Floa
         notes.append(
             "What was kept counts as normal. If it was not, take its rows out of the data."
         )
+    drift, suspects = linear.static.drift, np.unique(np.abs(linear.creep).argmax(axis=0))
     wandering = [tag for tag, room in zip(data.tags, drift, strict=True) if room @ room > ROOM / 2]
+    creeping = [data.tags[tag] for tag in suspects if data.tags[tag] not in wandering]
     for tags, fate in (
         (wandering, "Slow to show their range, so judged by their changes and each other"),
+        (creeping, "May be drifting, so a small lasting offset counts for less"),
         (data.constants, "Constant, so a move raises only a data alarm"),
         (data.sparse, "Left out for having too few readings"),
     ):

@@ -139,6 +139,18 @@ def test_a_drift_that_was_still_small_in_training_is_no_fault_later(seed):
     assert detection(model, values[ROWS:]) > 0.9
 
 
+def test_several_faint_walks_are_no_fault_later():
+    rates = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        steps = NOISE / 20 * rng.standard_normal((ROWS + UNSEEN, 4))
+        values = changed(linear(rng, len(steps), tags=15), ALL, slice(1, 5), by=steps.cumsum(0))
+        model = fit(values[:ROWS], kpis=0)
+        rates.append(flagged(model, values[ROWS:]).mean())
+        assert detection(model, values[ROWS:]) > 0.9 and "May be drifting" in told(model)
+    assert np.mean(rates) <= 0.015
+
+
 def test_tags_that_wander_together_are_still_held_to_each_other():
     rng = np.random.default_rng(0)
     walk = np.cumsum(rng.standard_normal((2000, 1)), axis=0) * 0.3
