@@ -7,6 +7,7 @@ from monitor.arrays import Bools, Floats, Ints
 from monitor.stats.runs import Runs
 
 CHUNK = 32
+WIDE = 40  # rows a step, from which it is quicker to step through all runs together
 
 
 def windows(runs: Runs, values: Floats, carried: Floats) -> Floats:
@@ -42,10 +43,16 @@ def accumulate(runs: Runs, values: Floats, decay: float, carried: Floats) -> Flo
 def _scan(runs: Runs, values: Floats, decay: float) -> Floats:
     """The same recurrence from zero."""
     longest = int(runs.lengths.max())
-    if longest <= 4:
-        for rank in range(1, longest):
-            rows = runs.first[runs.lengths > rank] + rank
-            values[rows] += decay * values[rows - 1]
+    if longest <= max(4, runs.rows // WIDE):
+        # With the longest runs first, those that go on are always the leading ones.
+        order = np.argsort(-runs.lengths)
+        first = runs.first[order]
+        latest = values[first]
+        for rank, alive in enumerate(np.searchsorted(-runs.lengths[order], -np.arange(1, longest))):
+            rows, latest = first[:alive] + (rank + 1), latest[:alive]
+            latest *= decay
+            latest += values.take(rows, axis=0)
+            values[rows] = latest
         return values
 
     # Cut the runs into equal chunks. Within a chunk the recurrence is one triangular product,

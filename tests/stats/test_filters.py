@@ -1,5 +1,5 @@
 import numpy as np
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import lfilter
@@ -18,6 +18,7 @@ def laid_out(lengths, carried_size):
 
 
 @given(LENGTHS)
+@example([30, 1, 29, 7, 30] * 30)
 def test_accumulate_is_a_first_order_filter_on_each_run(lengths):
     runs, values, before, parts = laid_out(lengths, 2)
     carried = before.copy()
