@@ -2,6 +2,7 @@
 
 import gc
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 
@@ -13,3 +14,6 @@ def tune() -> None:
     # would walk them, and every imported module, many times over.
     gc.freeze()
     gc.set_threshold(100_000, 10, 10)
+    # Once it has freed an allocation this large, glibc reuses the memory of a block's arrays.
+    # Otherwise it hands their pages back after each block, and faults them in again.
+    np.empty(30 << 20, dtype=np.uint8)
