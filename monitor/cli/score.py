@@ -45,5 +45,13 @@ def run(args: Namespace) -> None:
 
     rows = [(verdict.name, f"{verdicts[verdict]:,}") for verdict in Verdict if verdicts[verdict]]
     rows += [(f"{kind} alarms", f"{alarms:,}") for kind, alarms in raised.items()]
-    written = Section(f"Wrote {verdicts.sum():,} rows to {args.output}", tuple(rows))
+    notes = []
+    running = sum(batch is not None for part in scoring.engine.overview() for batch in part.batches)
+    if args.summaries and running:
+        notes.append(
+            f"Batches still running where the data end have no summary: {running:,}. "
+            "`monitor evaluate` gives the verdict on every batch."
+        )
+    title = f"Wrote {verdicts.sum():,} rows to {args.output}"
+    written = Section(title, tuple(rows), notes=tuple(notes))
     show([*scoring.summary(), written], stderr=True)

@@ -45,7 +45,7 @@ def test_from_history_to_alarms(tmp_path, capsys):
     assert (first["unit"], first["model"], first["state"]) == ("cstr-1", "cstr", "raised")
 
 
-def test_summaries_are_written_apart_from_alarms(batch_model_file, tmp_path):
+def test_summaries_are_written_apart_from_alarms(batch_model_file, tmp_path, capsys):
     data = write_csv(plant.batches(3, seed=5, fault="cooling_loss"), tmp_path / "b.csv")
     events, ended = tmp_path / "a.jsonl", tmp_path / "e.jsonl"
     outputs = ["-o", tmp_path / "s.csv", "--alarms", events, "--summaries", ended]
@@ -55,6 +55,7 @@ def test_summaries_are_written_apart_from_alarms(batch_model_file, tmp_path):
         "B0001",
         "B0002",
     ]
+    assert "have no summary: 1." in capsys.readouterr().err
 
 
 def test_the_window_and_the_running_condition_choose_the_rows(tmp_path):
