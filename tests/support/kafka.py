@@ -103,8 +103,8 @@ class Broker:
         found = self.admin(lambda client: client.describe_topics())
         return {topic["topic"]: len(topic["partitions"]) for topic in found}
 
-    def create(self, topic: str, partitions: int = 1, config: dict | None = None) -> None:
-        new = NewTopic(topic, partitions, 1, topic_configs=config)
+    def create(self, topic: str, partitions=1, config: dict | None = None, replicas=1) -> None:
+        new = NewTopic(topic, partitions, replicas, topic_configs=config)
         self.admin(lambda client: client.create_topics([new]))
         wait_for(lambda: topic in self.topics(), f"the topic {topic}")
 
@@ -277,6 +277,22 @@ class Site:
             return self.broker.backlog(self.group, self.samples) == 0
 
         wait_for(drained, f"the backlog to clear (logs are in {self.config.parent})")
+
+
+def trickle(site: Site, records: list, slices: int = 12) -> None:
+    """Spread the records over a second or so, so that a failure finds work under way."""
+    size = -(-len(records) // slices)
+    for start in range(0, len(records), size):
+        site.broker.send(site.samples, records[start : start + size])
+        time.sleep(0.05)
+
+
+def wait_until_shared(workers: list[Daemon], partitions: int) -> None:
+    def shared() -> bool:
+        owned = [len(worker.partitions()) for worker in workers]
+        return all(owned) and sum(owned) == partitions
+
+    wait_for(shared, "the workers to share the partitions")
 
 
 @pytest.fixture(scope="session")

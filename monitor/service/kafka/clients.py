@@ -7,10 +7,11 @@ attributes, which is why aiokafka is pinned to a minor version.
 import asyncio
 import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, errors
+from aiokafka.conn import collect_hosts, create_conn
 
 from monitor.errors import InputError, MonitorError
 from monitor.service.bus import BusError
@@ -31,11 +32,39 @@ class Clients:
             "sasl_plain_username": settings.sasl_username,
             "sasl_plain_password": _password(settings),
         }
-        self.options = self.security | {
-            "bootstrap_servers": settings.bootstrap_servers,
+
+    async def options(self) -> dict[str, Any]:
+        """For a client that is about to start."""
+        async with self.doing("connect"):
+            server = await self._answering()
+        return self.security | {
+            "bootstrap_servers": server or self.settings.bootstrap_servers,
             "client_id": "monitor",
-            "request_timeout_ms": round(1000 * settings.timeout_seconds),
+            "request_timeout_ms": round(1000 * self.settings.timeout_seconds),
         }
+
+    async def _answering(self) -> str | None:
+        """The first of several bootstrap servers to answer.
+
+        aiokafka tries them one by one, so one that is hung or switched off uses up the deadline.
+        """
+
+        async def greet(server: str) -> str:
+            ((host, port, _),) = collect_hosts(server)
+            (await create_conn(host, port, **self.security)).close()
+            return server
+
+        servers = self.settings.bootstrap_servers.split(",")
+        greetings = [asyncio.create_task(greet(server)) for server in servers if len(servers) > 1]
+        try:
+            for greeting in asyncio.as_completed(greetings):
+                with suppress(OSError, errors.KafkaError):
+                    return await greeting
+            return None
+        finally:
+            for task in greetings:
+                task.cancel()
+            await asyncio.gather(*greetings, return_exceptions=True)
 
     @asynccontextmanager
     async def doing(self, what: str, extra_seconds: float = 0) -> AsyncIterator[None]:
@@ -58,7 +87,7 @@ class Clients:
             "enable_auto_commit": False,
             "auto_offset_reset": "earliest",
         }
-        consumer = AIOKafkaConsumer(**self.options | defaults | options)
+        consumer = AIOKafkaConsumer(**await self.options() | defaults | options)
 
         async def abandon() -> None:
             for part in (consumer._coordinator, consumer._fetcher):
@@ -75,7 +104,7 @@ class Clients:
     @asynccontextmanager
     async def producer(self, **options: Any) -> AsyncIterator[AIOKafkaProducer]:
         defaults = {"enable_idempotence": True, "max_batch_size": BATCH_BYTES}
-        producer = AIOKafkaProducer(**self.options | defaults | options)
+        producer = AIOKafkaProducer(**await self.options() | defaults | options)
 
         async def abandon() -> None:
             _cancel_tasks(producer._sender)

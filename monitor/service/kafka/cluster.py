@@ -3,7 +3,7 @@
 import asyncio
 import ssl
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
 
 from aiokafka import AIOKafkaClient, errors
@@ -43,16 +43,15 @@ class Cluster:
 
 @asynccontextmanager
 async def connect(clients: Clients) -> AsyncIterator[Cluster]:
-    client = AIOKafkaClient(**clients.options | {"request_timeout_ms": REQUEST_MS})
-    try:
+    async with AsyncExitStack() as closing:
         try:
+            client = AIOKafkaClient(**await clients.options() | {"request_timeout_ms": REQUEST_MS})
+            closing.push_async_callback(client.close)
             async with clients.doing("connect"):
                 await client.bootstrap()
         except BusError as error:
             raise await _diagnose(clients) or error from None
         yield Cluster(clients, client)
-    finally:
-        await client.close()
 
 
 async def _diagnose(clients: Clients) -> BusError | None:

@@ -7,25 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
-from tests.support.kafka import Broker, Daemon, Site, wait_for
+from tests.support.kafka import Broker, Site, trickle, wait_for, wait_until_shared
 
 KILLS = 10
-
-
-def trickle(site: Site, records: list, slices: int = 12) -> None:
-    """Spread the records over a second or so, so that a failure finds work under way."""
-    size = -(-len(records) // slices)
-    for start in range(0, len(records), size):
-        site.broker.send(site.samples, records[start : start + size])
-        time.sleep(0.05)
-
-
-def wait_until_shared(workers: list[Daemon], partitions: int) -> None:
-    def shared() -> bool:
-        owned = [len(worker.partitions()) for worker in workers]
-        return all(owned) and sum(owned) == partitions
-
-    wait_for(shared, "the workers to share the partitions")
 
 
 def test_two_workers_killed_at_random_lose_nothing_and_repeat_nothing(site, traffic):
