@@ -146,7 +146,7 @@ class BatchModel:
                 clock[rows], position[rows] = found[:2]
                 charts.put(rows, found[2])
                 reached[rows], scores[rows] = -1, np.nan
-                statistics[np.ix_(rows, np.isin(self.statistics, ("t2", "pace")))] = np.nan
+                statistics[rows[:, None], np.isin(self.statistics, ("t2", "pace"))] = np.nan
                 statistics[rows, _SPE:_PACE] = charts.statistics[rows]
                 limits[rows, _SPE] = self.landmarks.far * len(self.tags)
                 limits[rows, _JUMP:_OVERRUN] *= _JOINED_WIDENING

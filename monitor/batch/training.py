@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.arrays import Floats, Ints
 from monitor.batch.charts import ON_DELAY
 from monitor.scoring import Inputs
 from monitor.stats.filters import accumulate
 from monitor.stats.runs import Runs
+
+Real = TypeVar("Real", np.float32, np.float64)
 
 
 @dataclass(frozen=True)
@@ -114,7 +118,7 @@ def bridge(table: Floats) -> Floats:
     return table
 
 
-def smooth(table: Floats, reach: int) -> Floats:
+def smooth(table: NDArray[Real], reach: int) -> NDArray[Real]:
     """A moving mean of (..., K, columns) over the positions within `reach`."""
     total, count = table.copy(), np.ones((table.shape[-2], 1))
     for shift in range(1, reach + 1):

@@ -116,7 +116,7 @@ def _in_window(history: History, args: Namespace, batch: bool) -> History:
     if not inside.any():
         raise InputError(
             f"no {'whole batch' if batch else 'row'} lies between --from and --to; "
-            f"the data run from {iso(times.min())} to {iso(times.max())}"
+            f"the data run from {iso(int(times.min()))} to {iso(int(times.max()))}"
         )
     return replace(history, samples=history.samples.take(np.flatnonzero(inside)))
 

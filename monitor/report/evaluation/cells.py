@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 from statistics import fmean
+from typing import SupportsFloat
 
 from monitor.times import SECOND, duration
 
 ABSENT = "-"
 
 
-def ratio(part: float, whole: float) -> float | None:
-    return float(part / whole) if whole else None
+def ratio(part: SupportsFloat, whole: SupportsFloat) -> float | None:
+    return float(part) / float(whole) if whole else None
 
 
 def mean(figures: Iterable[float | None]) -> float | None:
