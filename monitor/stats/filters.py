@@ -44,12 +44,11 @@ def _scan(runs: Runs, values: Floats, decay: float) -> Floats:
     """The same recurrence from zero."""
     longest = int(runs.lengths.max())
     if longest <= max(4, runs.rows // WIDE):
-        # With the longest runs first, those that go on are always the leading ones.
-        order = np.argsort(-runs.lengths)
-        first = runs.first[order]
-        latest = values[first]
-        for rank, alive in enumerate(np.searchsorted(-runs.lengths[order], -np.arange(1, longest))):
-            rows, latest = first[:alive] + (rank + 1), latest[:alive]
+        waves = runs.waves()
+        latest = values[next(waves)[1]]
+        for _, rows in waves:
+            if len(rows) < len(latest):
+                latest = values[rows - 1]
             latest *= decay
             latest += values.take(rows, axis=0)
             values[rows] = latest
