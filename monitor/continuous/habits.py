@@ -5,6 +5,7 @@ from scipy.fft import dct
 from scipy.ndimage import uniform_filter1d
 
 from monitor.arrays import Floats
+from monitor.continuous.kernel import own_drift
 from monitor.stats.gaussian import inverse_root
 from monitor.stats.kernels import squares
 from monitor.stats.limits import independent_count
@@ -71,8 +72,8 @@ def suspected_creep(filled: Floats, drift: Floats) -> Floats:
     The evidence is too weak to free them, which would hide a biased sensor. A freed blend of
     several tags' walks hides each of them, so only tags that are free by themselves are put aside.
     """
-    own = drift[:, np.count_nonzero(drift, axis=0) == 1]
-    creep: Floats = np.sqrt(GROWTH) * _creeping(filled - filled.mean(axis=0), own, SUSPECTED)
+    centred = filled - filled.mean(axis=0)
+    creep: Floats = np.sqrt(GROWTH) * _creeping(centred, own_drift(drift), SUSPECTED)
     return creep
 
 

@@ -42,6 +42,11 @@ class Design:
     modes: Floats | None = None  # (J, k): coordinates that tell operating modes apart
 
 
+def own_drift(drift: Floats) -> Floats:
+    """The columns of `drift` that free one tag by itself."""
+    return drift[:, np.count_nonzero(drift, axis=0) == 1]
+
+
 @dataclass(frozen=True)
 class Features:
     """Coordinates in the part of feature space that m landmarks and the linear term span."""
@@ -65,7 +70,7 @@ class Features:
         chosen = chosen @ lens
         basis = nystrom(chosen, design.width)
         # A tag that wanders by itself must earn its slope, or it would drag the KPIs along.
-        own = squares(drift[:, np.count_nonzero(drift, axis=0) == 1])
+        own = squares(own_drift(drift))
         gain = 1 / np.sqrt(len(drift) * (1 + np.where(own > 1, 100, own)))
         room = np.vstack([np.zeros((basis.shape[1], drift.shape[1])), gain[:, None] * drift])
         return cls(lens, gain, chosen, design.width, basis, room)
