@@ -58,9 +58,7 @@ class KafkaLease:
             await producer.begin_transaction()
             sends = []
             for stream, messages in commit.messages.items():
-                topic = self._topics[stream]
-                # Following the input keeps each unit's messages in order, with no key to hash.
-                partition = number % len(await producer.partitions_for(topic))
+                topic, partition = await self._output(stream)
                 sends += await send_all(producer, topic, partition, messages)
             if commit.offset is not None and self._group:
                 offsets = {self._input: commit.offset}
@@ -68,6 +66,26 @@ class KafkaLease:
             # aiokafka would commit a transaction in which a send has failed.
             await asyncio.gather(*sends)
             await producer.commit_transaction()
+
+    async def finish_last_commit(self) -> None:
+        """Commit an empty transaction on every output, which ends any that was left open there.
+
+        A broker that crashes just after it has decided a commit may never write the markers.
+        Readers of those partitions, the restore among them, would then wait for ever.
+        """
+        producer = self._producer
+        async with self._clients.doing(f"commit partition {self._input.partition}"):
+            await producer.begin_transaction()
+            for stream, topic in self._topics.items():
+                if topic and stream != "samples":
+                    producer._txn_manager.maybe_add_partition_to_txn(await self._output(stream))
+            await producer.commit_transaction()
+
+    async def _output(self, stream: str) -> TopicPartition:
+        """Following the input keeps each unit's messages in order, with no key to hash."""
+        topic = self._topics[stream]
+        count = len(await self._producer.partitions_for(topic))
+        return TopicPartition(topic, self._input.partition % count)
 
 
 @asynccontextmanager
@@ -80,4 +98,6 @@ async def take_lease(
         transaction_timeout_ms=round(2000 * clients.settings.timeout_seconds),
         retry_backoff_ms=50,
     ) as producer:
-        yield KafkaLease(clients, producer, partition, group)
+        lease = KafkaLease(clients, producer, partition, group)
+        await lease.finish_last_commit()
+        yield lease

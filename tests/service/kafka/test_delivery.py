@@ -2,6 +2,7 @@
 
 import random
 import signal
+import struct
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +11,17 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from tests.support.kafka import Broker, Site, trickle, wait_for, wait_until_shared
 
 KILLS = 10
+
+
+def without_last_markers(segment: bytes) -> bytes:
+    """A log segment up to its last batch of records."""
+    start = end = 0
+    while start < len(segment):
+        size, attributes = struct.unpack_from(">8xi9xh", segment, start)
+        start += 12 + size
+        if not attributes & 0x20:
+            end = start
+    return segment[:end]
 
 
 def test_two_workers_killed_at_random_lose_nothing_and_repeat_nothing(site, traffic):
@@ -92,6 +104,29 @@ def test_workers_wait_for_an_absent_broker_and_outlive_its_crash_and_hang(
             assert [worker.stop() for worker in workers] == [0, 0]
     for worker in workers:
         assert "Traceback" not in worker.log.read_text()
+
+
+def test_a_commit_whose_markers_the_broker_lost_is_finished(kafka_jars, traffic, tmp_path):
+    with Broker(tmp_path / "kafka") as broker, Site(broker, tmp_path) as site:
+        site.configure(traffic.models, partitions=2)
+        before, after = traffic.parts(2)
+        broker.send(site.samples, before)
+        daemon = site.start()
+        site.drain()
+        assert daemon.stop() == 0
+        published = broker.messages(site.alarms)
+        broker.kill()
+        for ending in ("state", "units", "alarms"):
+            (log,) = broker.folder.glob(f"data/*.{ending}-0/*.log")
+            log.write_bytes(without_last_markers(log.read_bytes()))
+        broker.start()
+        assert len(broker.messages(site.alarms)) < len(published)
+
+        site.start().wait_ready()
+        wait_for(lambda: broker.messages(site.alarms) == published, "the commit to be finished")
+        broker.send(site.samples, after)
+        site.drain()
+        traffic.assert_published(site)
 
 
 def test_a_failed_send_never_commits(site, traffic):
